@@ -1,0 +1,51 @@
+package turn
+
+import (
+	"fmt"
+	"time"
+)
+
+// Code names a failure. Codes are stable: scripts match on them.
+type Code string
+
+// Failures that a worker or its agent reports.
+const (
+	CodeNotInstalled Code = "not_installed"
+	CodeNotSignedIn  Code = "not_signed_in"
+	CodeBadKey       Code = "bad_key" // missing or refused
+	CodeNoBalance    Code = "no_balance"
+	CodeNoWorkspace  Code = "no_workspace"
+	CodeCloneFailed  Code = "clone_failed"
+	CodeLaunchFailed Code = "launch_failed"
+	CodeRejected     Code = "request_rejected" // the same request would be refused again, as for an unknown model
+	CodeSilent       Code = "agent_silent"
+	CodeAgentError   Code = "agent_error" // worth another try
+	CodeUsageLimit   Code = "usage_limit" // parks the conversation, so no message ends with it
+)
+
+// Failures that the relay itself declares.
+const (
+	CodeTimeout       Code = "timeout"
+	CodeRecoveryLimit Code = "recovery_limit"
+	CodeTurnCeiling   Code = "turn_ceiling"
+	CodeKilled        Code = "session_killed"
+	CodeSteerFailed   Code = "steer_failed"
+	CodeSteerStopped  Code = "steer_stopped"
+	CodeDroppedRetry  Code = "dropped"
+)
+
+// A Fault is a failure as a worker reports it. The code decides whether the turn is tried again.
+type Fault struct {
+	Code Code
+	// Detail says what happened, in whole sentences. Users read it, so it holds no secret.
+	Detail string
+	// Until is when a usage limit resets.
+	Until time.Time
+}
+
+// Faultf returns a fault with a formatted detail.
+func Faultf(code Code, format string, args ...any) *Fault {
+	return &Fault{Code: code, Detail: fmt.Sprintf(format, args...)}
+}
+
+func (f *Fault) Error() string { return f.Detail }
