@@ -1,0 +1,170 @@
+// Package copilot drives GitHub's Copilot CLI through its Go SDK: headless, on a Copilot login or
+// an OpenAI-compatible endpoint, or interactive, through an extension.
+package copilot
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+
+	"github.com/google/uuid"
+
+	"github.com/oar-relay/oar/internal/agent"
+	"github.com/oar-relay/oar/internal/turn"
+)
+
+const (
+	pathVariable = "OAR_COPILOT_PATH"
+	installHint  = "Install it with `npm install -g @github/copilot`, or set " + pathVariable + " to the program."
+)
+
+// Login runs the headless CLI on the machine's Copilot login.
+func Login(machine agent.Machine) agent.Driver {
+	return driver{machine, loginAccount(machine), openHeadless}
+}
+
+// OpenAI runs the headless CLI on an OpenAI-compatible endpoint.
+func OpenAI(machine agent.Machine) agent.Driver {
+	return driver{machine, openAIAccount(machine), openHeadless}
+}
+
+// Extension runs the interactive CLI on the machine's Copilot login, and joins it as an extension.
+func Extension(machine agent.Machine) agent.Driver {
+	return driver{machine, loginAccount(machine), openInteractive}
+}
+
+type driver struct {
+	machine agent.Machine
+	account account
+	// open starts the CLI and gives the session its link and its remote end.
+	open func(ctx context.Context, s *session, l launch) (agent.Agent, error)
+}
+
+// A launch is what an engine needs to start the CLI.
+type launch struct {
+	agent.Spec
+	program   string
+	sessionID string
+	resume    bool
+}
+
+func (d driver) program() string { return d.machine.Find(pathVariable, "copilot") }
+
+// home is where the CLI keeps its login and its sessions.
+func (d driver) home() string {
+	return cmp.Or(d.machine.Get("COPILOT_HOME"), filepath.Join(d.machine.Home(), ".copilot"))
+}
+
+func (d driver) Watched() []string {
+	var files []string
+	if program := d.program(); program != "" {
+		files = append(files, program)
+	}
+	if d.account.hosted() {
+		// The CLI falls back on the login of the GitHub CLI.
+		gh := filepath.Join(cmp.Or(d.machine.Get("XDG_CONFIG_HOME"), filepath.Join(d.machine.Home(), ".config")), "gh")
+		files = append(files, filepath.Join(d.home(), "config.json"), filepath.Join(cmp.Or(d.machine.Get("GH_CONFIG_DIR"), gh), "hosts.yml"))
+	}
+	return files
+}
+
+func (d driver) Check(ctx context.Context) agent.Status {
+	var status agent.Status
+	if err := d.inspect(ctx, &status); err != nil {
+		status.Lacks = d.account.redact(err.Error())
+	}
+	status.Ready = status.Lacks == ""
+	return status
+}
+
+func (d driver) inspect(ctx context.Context, status *agent.Status) error {
+	program, err := d.prerequisites()
+	if err != nil {
+		return err
+	}
+	cli, err := startHeadless(ctx, program, "", d.account)
+	if err != nil {
+		return err
+	}
+	defer cli.close()
+	status.Version = cli.version
+	if !d.account.hosted() {
+		if d.account.model != "" {
+			status.Models = []string{d.account.model}
+		}
+		return nil
+	}
+	models, _ := cli.client.ListModels(ctx) // the list is a courtesy, and a turn may work without it
+	for _, model := range models {
+		status.Models = append(status.Models, model.ID)
+	}
+	return nil
+}
+
+// prerequisites returns the program, or what is missing that shows without starting it.
+func (d driver) prerequisites() (program string, err error) {
+	if program = d.program(); program == "" {
+		return "", turn.Faultf(turn.CodeNotInstalled, "The Copilot CLI was not found. %s", installHint)
+	}
+	return program, d.account.lacks
+}
+
+func (d driver) Launch(ctx context.Context, spec agent.Spec, host agent.Host) (agent.Agent, agent.Start, error) {
+	program, err := d.prerequisites()
+	if err != nil {
+		return nil, agent.Start{}, err
+	}
+	spec.Model = cmp.Or(spec.Model, d.account.model)
+	if spec.Model == "" && !d.account.hosted() {
+		return nil, agent.Start{}, turn.Faultf(turn.CodeRejected,
+			"No model is named. Give the conversation one, or set %s on the worker.", d.account.modelVariable)
+	}
+	if d.remembers(spec.Handle) {
+		live, start, err := d.launch(ctx, launch{spec, program, spec.Handle, true}, host)
+		if !errors.Is(err, errUnreadable) {
+			return live, start, err
+		}
+	}
+	return d.launch(ctx, launch{spec, program, uuid.NewString(), false}, host)
+}
+
+// errUnreadable says that the CLI runs, but cannot load a stored session.
+var errUnreadable = errors.New("the stored session cannot be read")
+
+func (d driver) launch(ctx context.Context, l launch, host agent.Host) (agent.Agent, agent.Start, error) {
+	s := newSession(d.account, l.Workspace, host)
+	live, err := d.open(ctx, s, l)
+	if err == nil {
+		err = s.begin(ctx, l.Mode)
+	}
+	if err != nil {
+		s.Close()
+		return nil, agent.Start{}, err
+	}
+	return live, agent.Start{Resumed: l.resume, Process: s.link.process.ID()}, nil
+}
+
+// remembers says whether the CLI has stored a prompt of this session. Asking the CLI would not do:
+// the interactive one takes an unknown id for a new session, and either resumes an empty one.
+func (d driver) remembers(sessionID string) bool {
+	if uuid.Validate(sessionID) != nil {
+		return false
+	}
+	log, err := os.Open(filepath.Join(d.home(), "session-state", sessionID, "events.jsonl"))
+	if err != nil {
+		return false
+	}
+	defer log.Close()
+	for lines := agent.NewLines(log, agent.MaxLine); ; {
+		line, err := lines.Next()
+		if bytes.Contains(line, []byte(`"type":"user.message"`)) {
+			return true
+		}
+		if err != nil && !errors.Is(err, agent.ErrLineTooLong) {
+			return false
+		}
+	}
+}
