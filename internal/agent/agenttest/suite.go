@@ -111,13 +111,13 @@ func Run(t *testing.T, fixture Fixture) {
 			continue
 		}
 		t.Run(string(name), func(t *testing.T) {
-			cases[name](&rig{Fixture: fixture, t: t, workspace: Folder(t), key: goodKey})
+			cases[name](&rig{Fixture: fixture, t: t, workspace: Folder(t), key: Key})
 		})
 	}
 }
 
-// goodKey is the only key that the suite's model accepts.
-const goodKey = "dummy-key-for-the-mock-model"
+// Key is the only key that the suite's model accepts.
+const Key = "dummy-key-for-the-mock-model"
 
 // A rig is what one case runs on.
 type rig struct {
@@ -139,7 +139,7 @@ const (
 )
 
 func (p play) script(request mockmodel.Request) mockmodel.Reply {
-	if request.Key != goodKey {
+	if request.Key != Key {
 		return mockmodel.Fail(http.StatusUnauthorized, "Invalid API key")
 	}
 	prompt, results := request.Latest(append(slices.Collect(maps.Keys(p)), greetPrompt)...)

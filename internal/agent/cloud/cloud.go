@@ -1,0 +1,130 @@
+// Package cloud drives Claude Cloud: a remote session of Anthropic's Managed Agents API for each
+// conversation. A remote turn outlives the connection and the worker, so what counts here is never
+// to send a message twice, and never to take one turn's reply for another's.
+package cloud
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net"
+	"net/url"
+
+	"golang.org/x/sync/semaphore"
+
+	"github.com/oar-relay/oar/internal/agent"
+	"github.com/oar-relay/oar/internal/turn"
+)
+
+const (
+	defaultBaseURL = "https://api.anthropic.com"
+	defaultModel   = "claude-opus-5-5"
+	// resourceName names the environment, and begins the name of each agent, in the account.
+	resourceName = "oar"
+)
+
+type dialer func(ctx context.Context, network, address string) (net.Conn, error)
+
+type driver struct {
+	machine agent.Machine
+	dial    dialer
+	// creating keeps conversations that start together from each making an agent and an environment.
+	creating *semaphore.Weighted
+}
+
+// New returns the driver of the provider claude-cloud.
+func New(machine agent.Machine) agent.Driver {
+	return &driver{machine: machine, dial: new(net.Dialer).DialContext, creating: semaphore.NewWeighted(1)}
+}
+
+// Check asks nothing of the service, since a passing outage would leave the provider unready.
+func (d *driver) Check(context.Context) agent.Status {
+	if _, fault := d.account(); fault != nil {
+		return agent.Status{Lacks: fault.Detail}
+	}
+	return agent.Status{Ready: true}
+}
+
+func (d *driver) Watched() []string { return nil }
+
+func (d *driver) account() (account, *turn.Fault) {
+	key := d.machine.Get("ANTHROPIC_API_KEY")
+	if key == "" {
+		return account{}, turn.Faultf(turn.CodeBadKey, "Set ANTHROPIC_API_KEY on the worker.")
+	}
+	base, err := url.Parse(cmp.Or(d.machine.Get("ANTHROPIC_BASE_URL"), defaultBaseURL))
+	if err != nil || base.Host == "" || base.Scheme != "http" && base.Scheme != "https" {
+		return account{}, turn.Faultf(turn.CodeLaunchFailed, "Set ANTHROPIC_BASE_URL to an http or https URL, or unset it.")
+	}
+	return account{key: key, base: base}, nil
+}
+
+func (d *driver) Launch(ctx context.Context, spec agent.Spec, host agent.Host) (agent.Agent, agent.Start, error) {
+	account, fault := d.account()
+	if fault != nil {
+		return nil, agent.Start{}, fault
+	}
+	s := newSession(account, d.dial, spec, host)
+	resumed, err := s.resume(ctx, spec.Handle)
+	if err == nil && !resumed {
+		err = d.create(ctx, s, cmp.Or(spec.Model, defaultModel))
+	}
+	if err != nil {
+		s.Close()
+		return nil, agent.Start{}, faultOf(err)
+	}
+	return s, agent.Start{Resumed: resumed}, nil
+}
+
+// resume takes up the remote session that a handle names. Only a session that is known to be over
+// is given up: one that cannot be reached may still be at work.
+func (s *session) resume(ctx context.Context, stored string) (bool, error) {
+	var h handle
+	if readable := json.Unmarshal([]byte(stored), &h) == nil; !readable || h.Session == "" {
+		return false, nil
+	}
+	_, err := s.api.session(ctx, h.Session)
+	if errors.Is(err, errSessionOver) {
+		return false, nil
+	}
+	s.id, s.handle = h.Session, h
+	return err == nil, err
+}
+
+func (d *driver) create(ctx context.Context, s *session, model string) error {
+	relayTools, err := s.relay.list(ctx)
+	if err != nil {
+		return turn.Faultf(turn.CodeAgentError, "The relay's own tools could not be listed: %v.", err)
+	}
+	agentID, environmentID, err := d.provision(ctx, s.api, agentDefinition(model, relayTools))
+	if err != nil {
+		return err
+	}
+	if s.id, err = s.api.create(ctx, "sessions", object{"agent": agentID, "environment_id": environmentID}); err != nil {
+		return err
+	}
+	return s.remember(ctx, func(h *handle) { h.Session = s.id })
+}
+
+// provision finds or creates what all conversations share. An agent is named after its definition,
+// so that another model, or another version of the relay's tools, gets an agent of its own.
+func (d *driver) provision(ctx context.Context, api *api, definition object) (agentID, environmentID string, err error) {
+	encoded, err := json.Marshal(definition)
+	if err != nil {
+		return "", "", err
+	}
+	definition["name"] = fmt.Sprintf("%s-%.6x", resourceName, sha256.Sum256(encoded))
+
+	if err := d.creating.Acquire(ctx, 1); err != nil {
+		return "", "", err
+	}
+	defer d.creating.Release(1)
+	if agentID, err = api.findOrCreate(ctx, "agents", definition); err != nil {
+		return "", "", err
+	}
+	environmentID, err = api.findOrCreate(ctx, "environments", object{"name": resourceName, "config": object{"type": "cloud"}})
+	return agentID, environmentID, err
+}
