@@ -75,8 +75,11 @@ linters:
       disable:
         - require-error # whether a test can go on after a failure is its author's call
     thelper:
+      # Scenarios in a table take a *testing.T or B without being helpers.
       test:
-        begin: false # scenarios in a table take a *testing.T without being helpers
+        begin: false
+      benchmark:
+        begin: false
 
   exclusions:
     presets:
@@ -85,4 +88,4 @@ linters:
       # Tests hold dummy keys and seeded random numbers, and serve on loopback.
       - path: _test\.go
         linters: [gosec]
-        text: "G(101|107|112|114|115|404|704|705):"
+        text: "G(101|107|112|114|115|404|504|704|705):"
