@@ -21,6 +21,8 @@ type git struct {
 	options []string
 	// patience is how long git may go without a word on its standard error.
 	patience time.Duration
+	// inherited are files that git keeps open.
+	inherited []*os.File
 }
 
 // redirections would point git at another repository, as they do when the relay starts from a hook.
@@ -92,7 +94,7 @@ func (g git) run(ctx context.Context, args ...string) (string, error) {
 	stderr := tail{written: func() { stall.Reset(g.patience) }}
 	cmd := exec.CommandContext(ctx, "git", slices.Concat([]string{"-C", g.dir}, g.options, args)...)
 	cmd.Env, cmd.Stdout, cmd.Stderr = g.environ, &stdout, &stderr
-	cmd.WaitDelay = 2 * time.Second
+	cmd.ExtraFiles, cmd.WaitDelay = g.inherited, 2*time.Second
 	detach(cmd)
 
 	switch err := cmd.Run(); {

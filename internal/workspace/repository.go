@@ -22,13 +22,14 @@ import (
 type repository struct {
 	git
 	url        string // empty for the user's own
+	gitDir     string
 	lockPath   string
 	stallAfter time.Duration
 }
 
 func (m *Manager) repositoryOf(ctx context.Context, repo string) (repository, error) {
 	r := repository{stallAfter: m.stallAfter}
-	var gitDir, key string
+	var key string
 	if isPath(repo) {
 		path, err := m.canonical(repo)
 		if err != nil {
@@ -36,14 +37,14 @@ func (m *Manager) repositoryOf(ctx context.Context, repo string) (repository, er
 		}
 		// The ceiling keeps a mistaken path from naming some repository above it.
 		finder := m.git.in(path).withEnv("GIT_CEILING_DIRECTORIES=" + filepath.Dir(path))
-		if gitDir, err = finder.run(ctx, "rev-parse", "--path-format=absolute", "--git-common-dir"); err != nil {
+		if r.gitDir, err = finder.run(ctx, "rev-parse", "--path-format=absolute", "--git-common-dir"); err != nil {
 			return r, err
 		}
-		r.git, key = m.git.in(path), digest(gitDir)
+		r.git, key = m.git.in(path), digest(r.gitDir)
 	} else {
 		r.url, key = repo, digest(strings.TrimRight(repo, "/"))
-		gitDir = filepath.Join(m.root, clonesFolder, key+".git")
-		r.git = m.git.in(gitDir).withEnv("GIT_DIR=" + gitDir)
+		r.gitDir = filepath.Join(m.root, clonesFolder, key+".git")
+		r.git = m.git.in(r.gitDir).withEnv("GIT_DIR=" + r.gitDir)
 	}
 	r.lockPath = filepath.Join(m.root, locksFolder, key)
 	return r, nil
@@ -54,7 +55,11 @@ func (r repository) lock(ctx context.Context) (*flock.Flock, error) {
 	if err := os.MkdirAll(filepath.Dir(r.lockPath), 0o700); err != nil {
 		return nil, err
 	}
-	lock := flock.New(r.lockPath)
+	return waitForLock(ctx, r.lockPath)
+}
+
+func waitForLock(ctx context.Context, path string) (*flock.Flock, error) {
+	lock := flock.New(path)
 	_, err := lock.TryLockContext(ctx, 20*time.Millisecond)
 	return lock, err
 }

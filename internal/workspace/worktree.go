@@ -37,12 +37,12 @@ func (m *Manager) prepareWorktree(ctx context.Context, tree worktree, source Sou
 	if err != nil {
 		return err
 	}
+	seen, _ := repo.lastFetch()
 	if slow != nil {
 		line := repo.activity() + " " + source.Repo
 		defer after(m.slowAfter, func() { slow(line) })()
 	}
 
-	seen, _ := repo.lastFetch()
 	lock, err := repo.lock(ctx)
 	if err != nil {
 		return err
@@ -87,7 +87,7 @@ func (r repository) checkOut(ctx context.Context, tree worktree, ref string) err
 	if err := r.discard(ctx, tree); err != nil {
 		return err
 	}
-	if _, err := r.run(ctx, add...); err != nil {
+	if err := r.runHolding(ctx, tree.pending, add...); err != nil {
 		return err
 	}
 	return os.Remove(tree.pending)
@@ -95,9 +95,18 @@ func (r repository) checkOut(ctx context.Context, tree worktree, ref string) err
 
 // discard clears away a worktree that is missing or was never finished.
 func (r repository) discard(ctx context.Context, tree worktree) error {
+	if exists(tree.pending) {
+		// The git of a killed worker may still be writing here, and would delete the next checkout.
+		orphan, err := waitForLock(ctx, tree.pending)
+		if err != nil {
+			return err
+		}
+		defer orphan.Close()
+	}
 	if err := os.RemoveAll(tree.path); err != nil {
 		return err
 	}
+	_ = os.Remove(filepath.Join(r.gitDir, tree.ref()+".lock")) // left if git was killed while it made the branch
 	// This fails if git has no record of it. Pruning would also drop the user's records.
 	_, _ = r.run(ctx, "worktree", "remove", "--force", "--force", "--", tree.path)
 	return ctx.Err()
