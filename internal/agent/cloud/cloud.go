@@ -68,9 +68,14 @@ func (d *driver) Launch(ctx context.Context, spec agent.Spec, host agent.Host) (
 		return nil, agent.Start{}, fault
 	}
 	s := newSession(account, d.dial, spec, host)
+	relayTools, err := s.relay.connect(ctx)
+	if err != nil {
+		s.Close()
+		return nil, agent.Start{}, turn.Faultf(turn.CodeAgentError, "The relay's own tools are out of reach: %v.", err)
+	}
 	resumed, err := s.resume(ctx, spec.Handle)
 	if err == nil && !resumed {
-		err = d.create(ctx, s, cmp.Or(spec.Model, defaultModel))
+		err = d.create(ctx, s, agentDefinition(cmp.Or(spec.Model, defaultModel), relayTools))
 	}
 	if err != nil {
 		s.Close()
@@ -94,12 +99,8 @@ func (s *session) resume(ctx context.Context, stored string) (bool, error) {
 	return err == nil, err
 }
 
-func (d *driver) create(ctx context.Context, s *session, model string) error {
-	relayTools, err := s.relay.list(ctx)
-	if err != nil {
-		return turn.Faultf(turn.CodeAgentError, "The relay's own tools could not be listed: %v.", err)
-	}
-	agentID, environmentID, err := d.provision(ctx, s.api, agentDefinition(model, relayTools))
+func (d *driver) create(ctx context.Context, s *session, definition object) error {
+	agentID, environmentID, err := d.provision(ctx, s.api, definition)
 	if err != nil {
 		return err
 	}

@@ -109,6 +109,7 @@ func (s *session) Close() {
 	s.end()
 	s.mu.Unlock()
 	s.running.Wait()
+	s.relay.close()
 	s.api.client.CloseIdleConnections()
 }
 
