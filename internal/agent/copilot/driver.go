@@ -117,8 +117,8 @@ func (d driver) Launch(ctx context.Context, spec agent.Spec, host agent.Host) (a
 	if err != nil {
 		return nil, agent.Start{}, err
 	}
-	spec.Model = cmp.Or(spec.Model, d.account.model)
-	if spec.Model == "" && !d.account.hosted() {
+	d.account.model = cmp.Or(spec.Model, d.account.model)
+	if d.account.model == "" && !d.account.hosted() {
 		return nil, agent.Start{}, turn.Faultf(turn.CodeRejected,
 			"No model is named. Give the conversation one, or set %s on the worker.", d.account.modelVariable)
 	}

@@ -110,8 +110,8 @@ func startInteractive(ctx context.Context, l launch, account account, socket str
 		// Either would restart the extension, and so cut the link.
 		"--excluded-tools=extensions_reload,extensions_manage",
 	}
-	if l.Model != "" {
-		args = append(args, "--model="+l.Model)
+	if account.model != "" {
+		args = append(args, "--model="+account.model)
 	}
 	environ := slices.Concat(account.environ, interactiveEnviron)
 	return proc.Start(ctx, proc.Command{Path: l.program, Args: args, Dir: l.Workspace, Env: environ, Terminal: true})

@@ -1,6 +1,7 @@
 package copilot
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 
@@ -30,7 +31,8 @@ func (h headless) Probe(ctx context.Context) error {
 func startHeadless(ctx context.Context, program, dir string, account account) (*link, error) {
 	args := []string{"--headless", "--stdio", "--no-auto-update"}
 	if !account.hosted() {
-		args = append(args, "--no-auto-login")
+		// On an endpoint it does not start without a model, though each session names its own.
+		args = append(args, "--no-auto-login", "--model="+cmp.Or(account.model, "unnamed"))
 	}
 	process, err := proc.Start(ctx, proc.Command{Path: program, Args: args, Dir: dir, Env: account.environ})
 	if err != nil {
@@ -64,7 +66,7 @@ func openHeadless(ctx context.Context, s *session, l launch) (_ agent.Agent, err
 		return nil, err
 	}
 	c := s.handlers()
-	c.Model, c.Provider, c.WorkingDirectory, c.MCPServers = l.Model, s.account.endpoint, l.Workspace, toolServers(l.Tools)
+	c.Model, c.Provider, c.WorkingDirectory, c.MCPServers = s.account.model, s.account.endpoint, l.Workspace, toolServers(l.Tools)
 	c.EnableConfigDiscovery, c.AskUserVariant, c.Hooks = new(true), sdk.AskUserVariantElicitation, s.steeringHooks()
 	if l.resume {
 		s.remote, err = s.link.client.ResumeSession(ctx, l.sessionID, c)
