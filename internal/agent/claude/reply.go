@@ -1,0 +1,136 @@
+package claude
+
+import (
+	"cmp"
+	"fmt"
+	"net/http"
+	"strings"
+
+	"github.com/oar-relay/oar/internal/agent"
+)
+
+// converse turns the model's messages and the tools' results into the reply and its activity.
+func (s *session) converse(m message) {
+	r := s.current
+	switch {
+	case r == nil:
+	case m.Parent != "":
+		s.show(agent.Alive{})
+	case m.Type == "stream_event":
+		s.stream(r, m)
+	case m.Message.Model == "<synthetic>":
+		// An error or a command's output, which the result repeats. A compaction replays old ones.
+		r.errorKind = m.Error
+	default:
+		for _, b := range m.Message.Content {
+			switch {
+			case b.Type == "text" && m.Type == "assistant":
+				s.confirm(r, b.Text)
+			case b.Type == "tool_use":
+				s.toolStarted(r, b)
+			case b.Type == "tool_result" && remove(&r.openTools, b.ToolUseID):
+				s.show(agent.ToolEnded{ID: b.ToolUseID, Output: b.Content.String(), Failed: b.IsError})
+			}
+		}
+	}
+}
+
+func (s *session) stream(r *run, m message) {
+	switch event := m.Event; {
+	case event.Type == "message_start":
+		s.retract(r)
+	case event.Type == "message_stop":
+		s.show(agent.ModelRequest{})
+	case event.Block.Type == "tool_use":
+		s.offerSteers(r)
+	case event.Delta.Type == "text_delta":
+		r.unconfirmed = append(r.unconfirmed, event.Delta.Text...)
+		s.show(agent.Text{Text: event.Delta.Text})
+	case event.Type == "content_block_delta":
+		s.show(agent.Alive{})
+	}
+}
+
+// confirm makes the reply agree with a finished block, which need not have been streamed.
+func (s *session) confirm(r *run, text string) {
+	rest, streamed := strings.CutPrefix(text, string(r.unconfirmed))
+	if !streamed {
+		s.retract(r)
+	}
+	if rest != "" {
+		s.show(agent.Text{Text: rest})
+	}
+	s.show(agent.Paragraph{})
+	r.unconfirmed, r.spoke = nil, true
+}
+
+func (s *session) retract(r *run) {
+	if len(r.unconfirmed) > 0 {
+		s.show(agent.Retract{Bytes: len(r.unconfirmed)})
+		r.unconfirmed = nil
+	}
+}
+
+func (s *session) toolStarted(r *run, call block) {
+	r.unconfirmed, r.openTools = nil, append(r.openTools, call.ID)
+	if call.Name == planTool {
+		r.plan = field[string](call.Input, "plan")
+	}
+	s.offerSteers(r)
+	s.show(agent.ToolStarted{ID: call.ID, Name: call.Name, Summary: summary(call.Input), Input: call.Input.String()})
+}
+
+// summary is the first line of the argument that says most about a call.
+func summary(in input) string {
+	for _, name := range []string{"command", "file_path", "notebook_path", "pattern", "url", "query", "skill", "question", "description"} {
+		if line, _, _ := strings.Cut(strings.TrimSpace(field[string](in, name)), "\n"); line != "" {
+			return line
+		}
+	}
+	return ""
+}
+
+func (s *session) status(m message) {
+	switch {
+	case m.Status == "requesting":
+		s.working()
+		s.compact(false)
+		s.show(agent.ModelRequest{Open: true})
+	case m.Status == "compacting":
+		s.working()
+		s.compact(true)
+	case m.CompactResult == "failed":
+		s.compact(false)
+		s.show(agent.Notice{Text: strings.TrimSpace("The compaction failed. " + s.account.redact(m.CompactError))})
+	case m.CompactResult != "":
+		s.compact(false)
+	}
+}
+
+func (s *session) compact(active bool) {
+	if r := s.current; r != nil && r.compacting != active {
+		r.compacting = active
+		s.show(agent.Compaction{Active: active})
+	}
+}
+
+// retrying handles a model request that failed and will start over.
+func (s *session) retrying(m message) {
+	r := s.current
+	if r == nil || r.stopping {
+		return
+	}
+	s.retract(r)
+	switch {
+	case m.ErrorStatus != http.StatusUnauthorized && m.Error != "authentication_failed":
+		cause := cmp.Or(http.StatusText(m.ErrorStatus), strings.ReplaceAll(m.Error, "_", " "))
+		if m.ErrorStatus == 0 {
+			cause = "no complete response"
+		}
+		s.show(agent.Notice{Text: fmt.Sprintf("The model request failed (%s). Claude Code makes retry %d.", cause, m.Attempt)})
+	case m.Attempt > 1:
+		// The first retry may have renewed a login. The other nine would only take three minutes.
+		r.stopping, r.fault = true, s.account.refused()
+		s.interrupt(r)
+	}
+}
