@@ -153,15 +153,14 @@ func readRequest(r *http.Request) (Request, error) {
 	for _, tool := range wire.Tools {
 		tools = append(tools, cmp.Or(tool.Name, tool.Function.Name))
 	}
-	request := NewRequest(entries, tools)
+	request := newRequest(entries, tools)
 	request.Model, request.Streamed = wire.Model, wire.Stream
 	request.Key = cmp.Or(r.Header.Get("X-Api-Key"), strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer "))
 	request.Path, request.Header, request.Body, request.Done = r.URL.Path, r.Header.Clone(), body, r.Context().Done()
 	return request, nil
 }
 
-// NewRequest builds the request for a conversation, for a fake agent that calls a Script directly.
-func NewRequest(entries []Entry, tools []string) Request {
+func newRequest(entries []Entry, tools []string) Request {
 	request := Request{Entries: entries, Text: join(entries), Tools: tools}
 	for i, entry := range slices.Backward(entries) {
 		if entry.Role != User {

@@ -48,13 +48,14 @@ type Server struct {
 }
 
 // Start serves script until the test ends.
-func Start(t testing.TB, script Script) *Server {
-	s := &Server{t: t, script: script, arrived: make(chan struct{})}
+func Start(tb testing.TB, script Script) *Server {
+	tb.Helper()
+	s := &Server{t: tb, script: script, arrived: make(chan struct{})}
 	server := httptest.NewUnstartedServer(http.HandlerFunc(s.serve))
 	ctx, releaseHeld := context.WithCancel(context.Background())
 	server.Config.BaseContext = func(net.Listener) context.Context { return ctx }
 	server.Start()
-	t.Cleanup(func() {
+	tb.Cleanup(func() {
 		releaseHeld()
 		server.Close()
 	})

@@ -65,9 +65,10 @@ type Host struct {
 }
 
 // NewHost returns a host that closes when the test ends.
-func NewHost(t testing.TB) *Host {
-	h := &Host{Patience: patience, t: t, changed: make(chan struct{}), responder: Deny}
-	h.open, h.finish = context.WithCancel(t.Context())
+func NewHost(tb testing.TB) *Host {
+	tb.Helper()
+	h := &Host{Patience: patience, t: tb, changed: make(chan struct{}), responder: Deny}
+	h.open, h.finish = context.WithCancel(tb.Context())
 	return h
 }
 

@@ -22,38 +22,38 @@ var basicTools = strings.Fields(`sh bash env awk base64 basename cat chmod cp cu
 // Machine returns a machine with an empty home and data folder. Its PATH is one folder that holds
 // only basic tools, so no coding client that is installed here can be found. When the test ends,
 // no process that was started with its environment may be left.
-func Machine(t testing.TB) agent.Machine {
-	t.Helper()
-	bin := Folder(t)
+func Machine(tb testing.TB) agent.Machine {
+	tb.Helper()
+	bin := Folder(tb)
 	for _, tool := range basicTools {
 		if path, err := exec.LookPath(tool); err == nil {
-			require.NoError(t, os.Symlink(path, filepath.Join(bin, filepath.Base(path))))
+			require.NoError(tb, os.Symlink(path, filepath.Join(bin, filepath.Base(path))))
 		}
 	}
 	machine := agent.Machine{
 		Env: map[string]string{
-			"HOME":       Folder(t),
-			"TMPDIR":     Folder(t),
+			"HOME":       Folder(tb),
+			"TMPDIR":     Folder(tb),
 			"PATH":       bin,
 			"SHELL":      filepath.Join(bin, "bash"),
 			markVariable: rand.Text(),
 		},
-		DataDir: Folder(t),
+		DataDir: Folder(tb),
 	}
 	if processesVisible() {
-		t.Cleanup(func() { AssertNoProcesses(t, machine) })
+		tb.Cleanup(func() { AssertNoProcesses(tb, machine) })
 	}
 	return machine
 }
 
 // Folder returns a temporary folder. Unlike that of t.TempDir, its path has no link in it and is
 // short enough for the sockets that agents create.
-func Folder(t testing.TB) string {
-	t.Helper()
-	dir, err := os.MkdirTemp("", "oar")
-	require.NoError(t, err)
-	t.Cleanup(func() { require.NoError(t, os.RemoveAll(dir)) })
+func Folder(tb testing.TB) string {
+	tb.Helper()
+	dir, err := os.MkdirTemp("", "oar") //nolint:usetesting // its path is too long
+	require.NoError(tb, err)
+	tb.Cleanup(func() { require.NoError(tb, os.RemoveAll(dir)) })
 	resolved, err := filepath.EvalSymlinks(dir)
-	require.NoError(t, err)
+	require.NoError(tb, err)
 	return resolved
 }

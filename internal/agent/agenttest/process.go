@@ -34,16 +34,16 @@ func (p Process) Kill() {
 func processesVisible() bool { return exists("/proc/self/environ") }
 
 // Processes lists the live processes of a machine that Machine made.
-func Processes(t testing.TB, machine agent.Machine) []Process {
-	t.Helper()
+func Processes(tb testing.TB, machine agent.Machine) []Process {
+	tb.Helper()
 	if !processesVisible() {
-		Missing(t, "/proc, to list an agent's processes")
+		Missing(tb, "/proc, to list an agent's processes")
 	}
-	require.NotEmpty(t, machine.Env[markVariable], "the machine does not come from agenttest.Machine")
+	require.NotEmpty(tb, machine.Env[markVariable], "the machine does not come from agenttest.Machine")
 	mark := []byte(markVariable + "=" + machine.Env[markVariable])
 
 	folders, err := filepath.Glob("/proc/[0-9]*")
-	require.NoError(t, err)
+	require.NoError(tb, err)
 	var processes []Process
 	for _, folder := range folders {
 		pid, _ := strconv.Atoi(filepath.Base(folder))
@@ -56,26 +56,26 @@ func Processes(t testing.TB, machine agent.Machine) []Process {
 }
 
 // AssertNoProcesses fails the test if a process of the machine is alive, and ends that process.
-func AssertNoProcesses(t testing.TB, machine agent.Machine) {
-	t.Helper()
-	for _, process := range Processes(t, machine) {
-		t.Errorf("process %d was left behind: %s", process.PID, process.Command)
+func AssertNoProcesses(tb testing.TB, machine agent.Machine) {
+	tb.Helper()
+	for _, process := range Processes(tb, machine) {
+		tb.Errorf("process %d was left behind: %s", process.PID, process.Command)
 		process.Kill()
 	}
 }
 
 // KillProgram kills the agent's own program, as the kernel does when memory runs out. It spares
 // the keeper, which is the test's child and the program's parent, and what the program started.
-func KillProgram(t testing.TB, machine agent.Machine) {
-	t.Helper()
+func KillProgram(tb testing.TB, machine agent.Machine) {
+	tb.Helper()
 	killed := false
-	for _, process := range Processes(t, machine) {
+	for _, process := range Processes(tb, machine) {
 		if parent(process.Parent) == os.Getpid() {
 			process.Kill()
 			killed = true
 		}
 	}
-	require.True(t, killed, "no program runs under a keeper")
+	require.True(tb, killed, "no program runs under a keeper")
 }
 
 func parent(pid int) (ppid int) {

@@ -27,27 +27,27 @@ type Session struct {
 }
 
 // Launch is TryLaunch for a launch that has to succeed.
-func Launch(t testing.TB, driver agent.Driver, spec agent.Spec) *Session {
-	t.Helper()
-	session, err := TryLaunch(t, driver, spec)
-	require.NoError(t, err, "launching the agent")
+func Launch(tb testing.TB, driver agent.Driver, spec agent.Spec) *Session {
+	tb.Helper()
+	session, err := TryLaunch(tb, driver, spec)
+	require.NoError(tb, err, "launching the agent")
 	return session
 }
 
 // TryLaunch launches an agent on a new host. Where spec leaves them out, the agent gets the mode
 // agent, new folders and the relay's tools.
-func TryLaunch(t testing.TB, driver agent.Driver, spec agent.Spec) (*Session, error) {
-	t.Helper()
-	s := &Session{Host: NewHost(t), t: t, driver: driver}
+func TryLaunch(tb testing.TB, driver agent.Driver, spec agent.Spec) (*Session, error) {
+	tb.Helper()
+	s := &Session{Host: NewHost(tb), t: tb, driver: driver}
 	spec.Mode = cmp.Or(spec.Mode, turn.ModeAgent)
 	if spec.Workspace == "" {
-		spec.Workspace = Folder(t)
+		spec.Workspace = Folder(tb)
 	}
 	if spec.Scratch == "" {
-		spec.Scratch = Folder(t)
+		spec.Scratch = Folder(tb)
 	}
 	if spec.Tools.URL == "" {
-		spec.Tools = Tools(t, s.Host)
+		spec.Tools = Tools(tb, s.Host)
 	}
 	s.Spec, s.handle = spec, spec.Handle
 
@@ -57,7 +57,7 @@ func TryLaunch(t testing.TB, driver agent.Driver, spec agent.Spec) (*Session, er
 	if s.Agent, s.Start, err = driver.Launch(ctx, spec, s.Host); err != nil {
 		return nil, err
 	}
-	t.Cleanup(s.Close)
+	tb.Cleanup(s.Close)
 	return s, nil
 }
 

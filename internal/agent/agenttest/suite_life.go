@@ -19,12 +19,12 @@ func (r *rig) ready() {
 
 	assert.True(r.t, status.Ready)
 	assert.Empty(r.t, status.Lacks)
-	assert.Zero(r.t, len(r.model.Requests()), "model requests")
+	assert.Empty(r.t, r.model.Requests())
 }
 
 func (r *rig) resume() {
-	s := r.start(play{secretPrompt: {mockmodel.Say(secretReply)}})
-	s.Turn(secretPrompt)
+	s := r.start(play{firstPrompt: {mockmodel.Say(firstReply)}})
+	s.Turn(firstPrompt)
 
 	next := s.Relaunch()
 	assert.Empty(r.t, All[agent.Died](s.Events()), "Close is no death")
@@ -34,8 +34,8 @@ func (r *rig) resume() {
 
 func (r *rig) death() {
 	const prompt = "Ride out the storm."
-	s := r.start(play{secretPrompt: {mockmodel.Say(secretReply)}, prompt: {r.run(longCommand)}})
-	s.Turn(secretPrompt)
+	s := r.start(play{firstPrompt: {mockmodel.Say(firstReply)}, prompt: {r.run(longCommand)}})
+	s.Turn(firstPrompt)
 	r.beginLongCommand(s, prompt)
 	if r.Kill != nil {
 		r.Kill(r.t, r.machine)
@@ -54,8 +54,8 @@ func (r *rig) death() {
 }
 
 func (r *rig) lostSession() {
-	s := r.start(play{secretPrompt: {mockmodel.Say(secretReply)}})
-	s.Turn(secretPrompt)
+	s := r.start(play{firstPrompt: {mockmodel.Say(firstReply)}})
+	s.Turn(firstPrompt)
 	s.Close()
 	spec := r.spec(turn.ModeAgent)
 	spec.Handle = s.Handle()
@@ -69,7 +69,7 @@ func (r *rig) lostSession() {
 	fresh := Launch(r.t, r.New(r.machine), spec)
 	assert.False(r.t, fresh.Start.Resumed)
 	r.greets(fresh)
-	assert.False(r.t, strings.Contains(r.seen(greetPrompt).Text, secretPrompt), "the session was not lost")
+	assert.NotContains(r.t, r.seen(greetPrompt).Text, firstPrompt, "the session was not lost")
 	assert.True(r.t, fresh.Relaunch().Start.Resumed, "the new session was not remembered")
 }
 

@@ -64,21 +64,21 @@ func (r *rig) toolActivity() {
 }
 
 const (
-	secretPrompt = "The password is marlinspike."
-	secretReply  = "Stowed in the locker."
+	firstPrompt = "Stow the marlinspike."
+	firstReply  = "Stowed in the locker."
 )
 
 func (r *rig) remembers(s *Session) {
 	r.t.Helper()
 	r.greets(s)
 	history := r.seen(greetPrompt).Text
-	assert.True(r.t, strings.Contains(history, secretPrompt), "the model was not shown the first prompt")
-	assert.True(r.t, strings.Contains(history, secretReply), "the model was not shown its first reply")
+	assert.Contains(r.t, history, firstPrompt, "the model was not shown the first prompt")
+	assert.Contains(r.t, history, firstReply, "the model was not shown its first reply")
 }
 
 func (r *rig) memory() {
-	s := r.start(play{secretPrompt: {mockmodel.Say(secretReply)}})
-	s.Turn(secretPrompt)
+	s := r.start(play{firstPrompt: {mockmodel.Say(firstReply)}})
+	s.Turn(firstPrompt)
 	r.remembers(s)
 }
 

@@ -23,7 +23,8 @@ type AskUser struct {
 }
 
 // Tools serves ask_user on loopback as the relay does, and puts its questions to host.
-func Tools(t testing.TB, host agent.Host) agent.Tools {
+func Tools(tb testing.TB, host agent.Host) agent.Tools {
+	tb.Helper()
 	token := rand.Text()
 	tools := ToolServer(host)
 	handler := mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return tools }, nil)
@@ -34,7 +35,7 @@ func Tools(t testing.TB, host agent.Host) agent.Tools {
 		}
 		handler.ServeHTTP(w, r)
 	}))
-	t.Cleanup(func() {
+	tb.Cleanup(func() {
 		server.CloseClientConnections()
 		for session := range tools.Sessions() {
 			_ = session.Close()

@@ -49,7 +49,7 @@ func newAPI(account account, dial dialer) *api {
 			// Without pings, a stream that stalled would be reopened on the same dead connection.
 			HTTP2: &http.HTTP2Config{SendPingTimeout: 30 * time.Second},
 		},
-		// A redirect would take the key along.
+		// A redirect could turn a send into a read, which would then pass for a success.
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}}
 }
@@ -65,15 +65,13 @@ func (a *api) do(ctx context.Context, path string, query url.Values, body any) (
 		method = http.MethodPost
 	}
 	target := a.base.JoinPath("v1", path)
-	target.RawQuery = "beta=true"
-	if len(query) > 0 {
-		target.RawQuery += "&" + query.Encode()
-	}
+	target.RawQuery = query.Encode()
 	request, err := http.NewRequestWithContext(ctx, method, target.String(), bytes.NewReader(payload))
 	if err != nil {
 		return nil, err
 	}
-	request.Header.Set("X-Api-Key", a.key)
+	request.Header.Set("Authorization", "Bearer "+a.key)
+	request.Header.Set("Accept", "application/json")
 	request.Header.Set("Anthropic-Version", apiVersion)
 	request.Header.Set("Anthropic-Beta", apiBeta)
 	if body != nil {
@@ -123,7 +121,7 @@ func list[T any](ctx context.Context, a *api, path string, query url.Values) ite
 					return
 				}
 			}
-			if page.Next == "" || len(page.Data) == 0 {
+			if page.Next == "" {
 				return
 			}
 			query.Set("page", page.Next)
@@ -152,6 +150,10 @@ func (a *api) findOrCreate(ctx context.Context, kind string, definition object) 
 		}
 	}
 	return a.create(ctx, kind, definition)
+}
+
+func (a *api) createSession(ctx context.Context, agentID, environmentID string) (string, error) {
+	return a.create(ctx, "sessions", object{"agent": agentID, "environment_id": environmentID})
 }
 
 type remoteSession struct {

@@ -20,8 +20,8 @@ func TestMessageIsSentOnceWhereverItsAttemptIsCutOff(t *testing.T) {
 		"worker dies just before the send":        {workerDies: true},
 		"worker dies just after the send":         {workerDies: true, arrives: true},
 		"worker dies while the message is queued": {workerDies: true, arrives: true, queued: true},
-		"send fails":                              {},
-		"send fails after it arrived":             {arrives: true},
+		"send fails":                  {},
+		"send fails after it arrived": {arrives: true},
 	}
 	for name, cut := range cuts {
 		t.Run(name, func(t *testing.T) {

@@ -12,6 +12,7 @@ import (
 	"fmt"
 	"net"
 	"net/url"
+	"slices"
 
 	"golang.org/x/sync/semaphore"
 
@@ -74,7 +75,7 @@ func (d *driver) Launch(ctx context.Context, spec agent.Spec, host agent.Host) (
 		return nil, agent.Start{}, turn.Faultf(turn.CodeAgentError, "The relay's own tools are out of reach: %v.", err)
 	}
 	resumed, err := s.resume(ctx, spec.Handle)
-	if err == nil && !resumed {
+	if err == nil && s.id == "" {
 		err = d.create(ctx, s, agentDefinition(cmp.Or(spec.Model, defaultModel), relayTools))
 	}
 	if err != nil {
@@ -84,8 +85,8 @@ func (d *driver) Launch(ctx context.Context, spec agent.Spec, host agent.Host) (
 	return s, agent.Start{Resumed: resumed}, nil
 }
 
-// resume takes up the remote session that a handle names. Only a session that is known to be over
-// is given up: one that cannot be reached may still be at work.
+// resume takes up the remote session that a handle names, and says whether it knows the conversation.
+// Only a session that is over is given up: one that cannot be reached may still be at work.
 func (s *session) resume(ctx context.Context, stored string) (bool, error) {
 	var h handle
 	if readable := json.Unmarshal([]byte(stored), &h) == nil; !readable || h.Session == "" {
@@ -96,7 +97,12 @@ func (s *session) resume(ctx context.Context, stored string) (bool, error) {
 		return false, nil
 	}
 	s.id, s.handle = h.Session, h
-	return err == nil, err
+	if err != nil || h.Mark != "" {
+		return true, err
+	}
+	// A session that never got its first message still needs the transcript.
+	history, err := s.api.history(ctx, s.id, "")
+	return slices.ContainsFunc(history, func(e event) bool { return e.Type == "user.message" }), err
 }
 
 func (d *driver) create(ctx context.Context, s *session, definition object) error {
@@ -104,7 +110,7 @@ func (d *driver) create(ctx context.Context, s *session, definition object) erro
 	if err != nil {
 		return err
 	}
-	if s.id, err = s.api.create(ctx, "sessions", object{"agent": agentID, "environment_id": environmentID}); err != nil {
+	if s.id, err = s.api.createSession(ctx, agentID, environmentID); err != nil {
 		return err
 	}
 	return s.remember(ctx, func(h *handle) { h.Session = s.id })

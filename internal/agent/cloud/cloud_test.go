@@ -45,6 +45,17 @@ func TestSessionThatCannotBeReachedIsNotGivenUp(t *testing.T) {
 	})
 }
 
+func TestSessionIsResumedOnlyOnceItHasHadAMessage(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world) {
+		w.restart()
+		assert.False(t, w.Start.Resumed)
+		w.begin("Go.")
+		w.restart()
+		assert.True(t, w.Start.Resumed)
+		assert.Len(t, w.created("sessions"), 1)
+	})
+}
+
 func TestUnreadableHandleStartsANewSession(t *testing.T) {
 	inWorld(t, func(t *testing.T, w *world) {
 		require.NoError(t, w.launch(agent.Spec{Handle: "not a handle"}))
@@ -66,7 +77,7 @@ func TestRefusedMessageFailsByItsCause(t *testing.T) {
 		{status: 429, message: "slow down", retryAfter: "20", want: turn.CodeAgentError},
 		{status: 429, message: "come back later", retryAfter: "3600", want: turn.CodeUsageLimit},
 		{status: 529, message: "overloaded", want: turn.CodeAgentError},
-		{status: 307, message: "a redirect, which would take the key along", want: turn.CodeRejected},
+		{status: 307, message: "a redirect", want: turn.CodeRejected},
 	} {
 		t.Run(c.message, func(t *testing.T) {
 			inWorld(t, func(t *testing.T, w *world) {

@@ -116,6 +116,8 @@ func (f *feed) read(ctx context.Context, frames ssestream.Decoder) error {
 	var previewing string
 	for frames.Next() {
 		switch e := parseEvent(frames.Event().Data); e.Type {
+		case "error":
+			return fmt.Errorf("the stream failed: %v", e.Error)
 		case "event_start":
 			previewing = e.Previewed.ID
 		case "event_delta":

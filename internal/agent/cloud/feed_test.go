@@ -171,6 +171,16 @@ func TestGarbageAndUnknownEventsAreSkipped(t *testing.T) {
 	})
 }
 
+func TestStreamThatReportsAnErrorIsReopenedAtOnce(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world) {
+		w.begin("Go.")
+		w.announce(object{"type": "error", "error": object{"type": "overloaded_error"}})
+		w.pass(time.Second)
+
+		assert.Len(t, w.streamTimes(), 2)
+	})
+}
+
 func TestEnormousLineOnlyCostsTheStream(t *testing.T) {
 	inWorld(t, func(t *testing.T, w *world) {
 		prompt := w.begin("Go.")

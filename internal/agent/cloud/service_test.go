@@ -70,9 +70,9 @@ func (s *service) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 			s.opened = append(s.opened, time.Now())
 		}
 	})
-	switch key := r.Header.Get("X-Api-Key"); {
+	switch key := strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer "); {
 	case key != agenttest.Key:
-		refuse(w, http.StatusUnauthorized, "invalid x-api-key "+key)
+		refuse(w, http.StatusUnauthorized, "invalid key "+key)
 	case intercept == nil || !intercept(w, r):
 		s.routes.ServeHTTP(w, r)
 	}
