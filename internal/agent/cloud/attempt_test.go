@@ -86,6 +86,12 @@ func TestRetryOfASpoiledTurnSendsAgain(t *testing.T) {
 			w.emit(idle("end_turn"))
 			require.NoError(w.t, w.Remember(w.t.Context(), before))
 		},
+		"stopped without the service learning of it": func(w *world, turnID string) {
+			w.refuseWhere(isSend, http.StatusServiceUnavailable, "down")
+			w.Interrupt(turnID)
+			w.setIntercept(nil)
+			w.emit(idle("end_turn"))
+		},
 		"failed": func(w *world, turnID string) {
 			w.emit(failure("model_overloaded_error", "exhausted"), idle("retries_exhausted"))
 			assert.Equal(w.t, turn.CodeAgentError, w.AwaitEnd(turnID).Fault.Code)
