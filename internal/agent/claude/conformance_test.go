@@ -31,6 +31,7 @@ func (p provider) configure(t *testing.T, machine agent.Machine, url, key string
 	t.Helper()
 	machine.Env[pathVariable] = agenttest.Program(t, "claude")
 	machine.Env["CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC"] = "1"
+	machine.Env["HTTPS_PROXY"], machine.Env["NO_PROXY"] = url, "127.0.0.1" // the mock refuses whatever would leave the machine
 	machine.Env[p.urlVariable], machine.Env[p.keyVariable] = url, key
 }
 

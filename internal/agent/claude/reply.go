@@ -29,6 +29,7 @@ func (s *session) converse(m message) {
 			case b.Type == "tool_use":
 				s.toolStarted(r, b)
 			case b.Type == "tool_result" && remove(&r.openTools, b.ToolUseID):
+				s.tasks.told()
 				s.show(agent.ToolEnded{ID: b.ToolUseID, Output: b.Content.String(), Failed: b.IsError})
 			}
 		}
@@ -73,6 +74,10 @@ func (s *session) retract(r *run) {
 
 func (s *session) toolStarted(r *run, call block) {
 	r.unconfirmed, r.openTools = nil, append(r.openTools, call.ID)
+	if r.hidden && !r.stopping { // words can go unseen, deeds cannot
+		r.hidden = false
+		s.emit(agent.Continued{TurnID: r.id})
+	}
 	if call.Name == planTool {
 		r.plan = field[string](call.Input, "plan")
 	}

@@ -23,7 +23,7 @@ func (s *session) StopTask(_ context.Context, taskID string) error {
 type tasks struct {
 	live     []task
 	stopping []string
-	// Since the model was last called, a task ended by itself, or a subagent was stopped on request.
+	// Since the model was last told, a task ended by itself, or a subagent was stopped on request.
 	finished, silenced bool
 }
 
@@ -68,9 +68,9 @@ func (t *tasks) end(id, status string) []agent.Event {
 	return []agent.Event{agent.TaskEnded{ID: id, Status: final}}
 }
 
-// takeUnwanted reports whether all that the model has yet to hear of is tasks that were stopped.
-func (t *tasks) takeUnwanted() bool {
-	unwanted := t.silenced && !t.finished
+// told notes that the model now hears of the tasks that ended, and reports whether all were stopped.
+func (t *tasks) told() (unwanted bool) {
+	unwanted = t.silenced && !t.finished
 	t.silenced, t.finished = false, false
 	return unwanted
 }

@@ -13,7 +13,7 @@ import (
 type run struct {
 	id       string
 	prompted bool
-	// hidden marks a continuation that nobody wants. It is interrupted and never reported.
+	// hidden marks a continuation about a task that was stopped, which nobody wants.
 	hidden   bool
 	stopping bool
 	// fault is why the adapter itself gave the turn up.
@@ -92,19 +92,17 @@ func (s *session) begin() {
 
 // working is called when Claude Code turns to the model. With no turn open, that is a continuation.
 // Its init message would not do as a sign: one also precedes the empty result after a resume.
-func (s *session) working() *run {
-	unwanted := s.tasks.takeUnwanted()
-	switch {
-	case s.current == nil && unwanted && s.waiting == nil:
-		s.current = &run{id: uuid.NewString(), hidden: true}
-		s.interrupt(s.current)
-	case s.current == nil:
-		s.current = &run{id: uuid.NewString()}
-		s.emit(agent.Continued{TurnID: s.current.id})
-	case s.current.stopping && s.waiting == nil:
-		s.interrupt(s.current) // the first one came before there was anything to interrupt
+func (s *session) working() {
+	if s.current == nil {
+		unwanted := s.tasks.told()
+		s.current = &run{id: uuid.NewString(), hidden: unwanted, stopping: unwanted && s.waiting == nil}
+		s.show(agent.Continued{TurnID: s.current.id})
 	}
-	return s.current
+	// A stop may have come before there was anything to interrupt. With a prompt waiting, though,
+	// an interrupt could arrive late and hit that.
+	if s.current.stopping && s.waiting == nil {
+		s.interrupt(s.current)
+	}
 }
 
 func (s *session) finish(result message) {

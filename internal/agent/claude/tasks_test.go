@@ -1,0 +1,129 @@
+package claude
+
+import (
+	"slices"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/oar-relay/oar/internal/agent"
+	"github.com/oar-relay/oar/internal/agent/agenttest"
+	"github.com/oar-relay/oar/internal/mockmodel"
+	"github.com/oar-relay/oar/internal/turn"
+)
+
+func inBackground(command string) mockmodel.Reply {
+	return mockmodel.Use("Bash", object{"command": command, "description": "Keep watch", "run_in_background": true})
+}
+
+func TestAFinishedTaskLeadsToAContinuation(t *testing.T) {
+	for status, exit := range map[turn.TaskStatus]string{turn.TaskCompleted: "; true", turn.TaskFailed: "; exit 3"} {
+		t.Run(string(status), func(t *testing.T) {
+			r := onKey.rig(t, play{"Start.": {inBackground(awaiting("go") + exit)}, "<status>" + string(status): {mockmodel.Say("It ended.")}}.script)
+			s := r.trusting()
+			started := agenttest.All[agent.TaskStarted](s.Turn("Start.").Events)
+			require.Len(t, started, 1)
+			assert.Equal(t, "Keep watch", started[0].Description)
+
+			put(t, r.workspace, "go", "")
+			assert.Equal(t, "It ended.", s.Finish(agenttest.Await[agent.Continued](s.Host, nil).TurnID).Text())
+			assert.Equal(t, []agent.TaskEnded{{ID: started[0].ID, Status: status}}, agenttest.All[agent.TaskEnded](s.Events()))
+		})
+	}
+}
+
+func TestAPromptDuringAContinuation(t *testing.T) {
+	begin := func(t *testing.T, continuation mockmodel.Reply) (*agenttest.Session, *rig, string) {
+		t.Helper()
+		r := onKey.rig(t, play{
+			"Start.": {inBackground(awaiting("go"))}, "<status>completed": {continuation}, "Meanwhile.": {mockmodel.Say("Answered.")},
+		}.script)
+		s := r.trusting()
+		s.Turn("Start.")
+		put(t, r.workspace, "go", "")
+		s.AwaitText("Going on.")
+		return s, r, agenttest.Await[agent.Continued](s.Host, nil).TurnID
+	}
+	t.Run("is taken into it after a tool call", func(t *testing.T) {
+		s, r, _ := begin(t, mockmodel.Reply{Text: []string{"Going on."}, Calls: []mockmodel.Call{bash(awaiting("on"))}})
+		id := s.Begin("Meanwhile.")
+		s.Until("the second request", func() bool { return len(s.Requests()) == 2 })
+		put(t, r.workspace, "on", "")
+		assert.Equal(t, "Going on.\n\nAnswered.", s.Finish(id).Text())
+	})
+	t.Run("survives its stop", func(t *testing.T) {
+		s, _, continuation := begin(t, mockmodel.Reply{Text: []string{"Going on."}, Hold: mockmodel.Forever})
+		id := s.Begin("Meanwhile.")
+		s.Interrupt(continuation)
+		s.Finish(continuation)
+		assert.Equal(t, "Answered.", s.Finish(id).Text())
+	})
+	t.Run("can be stopped", func(t *testing.T) {
+		s, r, continuation := begin(t, mockmodel.Reply{Text: []string{"Going on."}, Hold: mockmodel.Forever})
+		id := s.Begin("Meanwhile.")
+		s.Interrupt(id)
+		s.Finish(id)
+		s.Finish(continuation)
+		assert.NotContains(t, r.lastRequest().Text, "Meanwhile.")
+	})
+}
+
+func TestATaskOutlivesAStopAndIsStoppedWithoutAContinuation(t *testing.T) {
+	for name, launch := range map[string]mockmodel.Reply{
+		"shell":    inBackground(forever),
+		"subagent": mockmodel.Use("Agent", object{"description": "Ponder", "prompt": "Ponder for ever."}),
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := onKey.rig(t, play{
+				"Start.":           {launch, {Text: []string{"Started."}, Hold: mockmodel.Forever}},
+				"Ponder for ever.": {{Hold: mockmodel.Forever}},
+				"Still there?":     {mockmodel.Say("Yes.")},
+			}.script)
+			s := r.trusting()
+			id := s.Begin("Start.")
+			s.AwaitText("Started.")
+			s.Interrupt(id)
+			s.Finish(id)
+			s.Turn("Still there?")
+			require.Empty(t, agenttest.All[agent.TaskEnded](s.Events()))
+
+			task := agenttest.Await[agent.TaskStarted](s.Host, nil).ID
+			require.NoError(t, s.Agent.(agent.TaskStopper).StopTask(t.Context(), task))
+			assert.Equal(t, agent.TaskEnded{ID: task, Status: turn.TaskStopped}, agenttest.Await[agent.TaskEnded](s.Host, nil))
+
+			assert.Equal(t, "Yes.", s.Turn("Still there?").Text())
+			assert.Empty(t, agenttest.All[agent.Continued](s.Events()))
+		})
+	}
+}
+
+func TestATaskLostWithItsProcessLeadsToNoTurn(t *testing.T) {
+	r := onKey.rig(t, play{"Start.": {inBackground(forever)}, "Back again.": {mockmodel.Say("Welcome.")}}.script)
+	s := r.trusting()
+	s.Turn("Start.")
+	s.Turn("Back again.") // by which the first turn is on disk
+	agenttest.KillProgram(t, r.machine)
+	agenttest.Await[agent.Died](s.Host, nil)
+
+	next := s.Relaunch()
+	require.True(t, next.Start.Resumed)
+	assert.Equal(t, "Welcome.", next.Turn("Back again.").Text())
+	assert.Len(t, agenttest.All[agent.Ended](next.Events()), 1)
+	assert.Empty(t, agenttest.All[agent.Continued](next.Events()))
+	assert.Empty(t, agenttest.All[agent.TaskEnded](next.Events()))
+}
+
+func TestOnlyTheForegroundKeepsItsTimeLimit(t *testing.T) {
+	r := onKey.rig(t, play{"Start.": {mockmodel.Do(bash("touch begun; " + forever))}}.script)
+	r.machine.Env[bashTimeout] = "3000"
+	s := r.trusting()
+	outcome := s.Turn("Start.")
+
+	assert.Len(t, s.Requests(), 1, "the hook grants nothing")
+	assert.Len(t, agenttest.All[agent.TaskStarted](outcome.Events), 1)
+	assert.True(t, slices.ContainsFunc(agenttest.Processes(t, r.machine), func(p agenttest.Process) bool { return p.Command == forever }))
+	told := agenttest.All[agent.ToolEnded](outcome.Events)[0].Output
+	assert.Contains(t, told, "within its 3s timeout and was moved to the background")
+	assert.Contains(t, told, "still running after 24d")
+}

@@ -1,0 +1,214 @@
+package claude
+
+import (
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/oar-relay/oar/internal/agent"
+	"github.com/oar-relay/oar/internal/agent/agenttest"
+	"github.com/oar-relay/oar/internal/mockmodel"
+	"github.com/oar-relay/oar/internal/turn"
+)
+
+func TestTextOfACutStreamIsTakenBack(t *testing.T) {
+	var tries atomic.Int32
+	cut := make(chan struct{})
+	r := onKey.rig(t, func(mockmodel.Request) mockmodel.Reply {
+		if tries.Add(1) == 1 {
+			return mockmodel.Reply{Text: []string{"Fälse ", "start"}, Hold: cut, Cut: true}
+		}
+		return mockmodel.Say("True ", "start.")
+	})
+	s := r.trusting()
+	id := s.Begin("Begin.")
+	s.AwaitText("Fälse start")
+	close(cut)
+	outcome := s.Finish(id)
+
+	assert.Equal(t, []agent.Retract{{Bytes: len("Fälse start")}}, agenttest.All[agent.Retract](outcome.Events))
+	assert.Equal(t, "True start.", outcome.Text())
+}
+
+func TestASubagentStaysOutOfTheReply(t *testing.T) {
+	r := onKey.rig(t, play{
+		"Delegate.": {
+			mockmodel.Use("Agent", object{"description": "Scout", "prompt": "Scout ahead.", "run_in_background": false}),
+			mockmodel.Say("Reported."),
+		},
+		"Scout ahead.": {{Text: []string{"Inner talk."}, Calls: []mockmodel.Call{bash("touch scouted")}}, mockmodel.Say("Inner end.")},
+	}.script)
+	s := r.trusting()
+	outcome := s.Turn("Delegate.")
+
+	assert.Equal(t, "Reported.", outcome.Text())
+	assert.Len(t, agenttest.All[agent.ToolStarted](outcome.Events), 1)
+	assert.Equal(t, "touch scouted", s.AwaitRequest().Permission.Command, "its requests still reach the user")
+	assert.Equal(t, 4*mockmodel.DefaultUsage.Input, *outcome.Usage.InputTokens, "and its tokens count")
+}
+
+func TestSteersAreFoldedInAfterAToolCall(t *testing.T) {
+	release := make(chan struct{})
+	r := onKey.rig(t, play{
+		"Row.":  {{Text: []string{"Rowing."}, Hold: release, Calls: []mockmodel.Call{bash(awaiting("go"))}}},
+		"Left!": {mockmodel.Say("Turned.")},
+	}.script)
+	s := r.trusting()
+	id := s.Begin("Row.")
+	s.AwaitText("Rowing.")
+	early := steer(t, s, id, agenttest.NewPrompt("Faster!"))
+	close(release)
+	agenttest.Await[agent.ToolStarted](s.Host, nil)
+	during := steer(t, s, id, agenttest.NewPrompt("Left!"))
+	s.AwaitRequest()
+	put(t, r.workspace, "go", "")
+	outcome := s.Finish(id)
+
+	assert.Equal(t, []agent.SteerTaken{{ID: early}, {ID: during}}, agenttest.All[agent.SteerTaken](outcome.Events))
+	assert.Equal(t, "Rowing.\n\nTurned.", outcome.Text())
+	assert.Contains(t, r.lastRequest().Text, "Faster!")
+}
+
+func TestASteerThatWasNotTakenNeverRuns(t *testing.T) {
+	release := make(chan struct{})
+	r := onKey.rig(t, play{
+		"Talk.": {{Text: []string{"Talking."}, Hold: release}},
+		"Work.": {mockmodel.Do(bash(forever))},
+	}.script)
+	s := r.trusting()
+
+	talk := s.Begin("Talk.")
+	s.AwaitText("Talking.")
+	steer(t, s, talk, agenttest.NewPrompt("Unheard, during the last words."))
+	close(release)
+	finished := s.Finish(talk)
+	steer(t, s, talk, agenttest.NewPrompt("Unheard, after the end."))
+
+	work := s.Begin("Work.")
+	s.AwaitRequest()
+	steer(t, s, work, agenttest.NewPrompt("Unheard, before a stop."))
+	s.Interrupt(work)
+	stopped := s.Finish(work)
+
+	s.Turn("Next.")
+	assert.Empty(t, append(finished.Begun, stopped.Begun...))
+	assert.Empty(t, append(finished.Unknown, stopped.Unknown...))
+	assert.Empty(t, agenttest.All[agent.SteerTaken](s.Events()))
+	assert.NotContains(t, r.lastRequest().Text, "Unheard")
+}
+
+func TestASteerThatMissesTheToolCallIsAccountedFor(t *testing.T) {
+	release := make(chan struct{})
+	r := onKey.rig(t, play{"Talk.": {{Text: []string{"Talking."}, Hold: release}}, "Late.": {mockmodel.Say("Heard.")}}.script)
+	s := r.trusting()
+	id := s.Begin("Talk.")
+	s.AwaitText("Talking.")
+	// As if a tool had just ended, and word of it were still on its way.
+	inner := s.Agent.(*session)
+	inner.mu.Lock()
+	inner.current.openTools = []string{"just ended"}
+	inner.mu.Unlock()
+	late := steer(t, s, id, agenttest.NewPrompt("Late."))
+	close(release)
+	outcome := s.Finish(id)
+
+	assert.Equal(t, "Talking.", outcome.Text())
+	assert.Empty(t, outcome.Unknown)
+	if len(outcome.Begun) == 0 { // the withdrawal won the race
+		s.Turn("Next.")
+		assert.NotContains(t, r.lastRequest().Text, "Late.")
+		return
+	}
+	assert.Equal(t, []string{late}, outcome.Begun)
+	assert.Equal(t, "Heard.", s.Finish(late).Text())
+}
+
+func TestAStopRightAfterThePromptEndsIt(t *testing.T) {
+	r := onKey.rig(t, play{"Hang.": {{Hold: mockmodel.Forever}}, "Next.": {mockmodel.Say("Here.")}}.script)
+	s := r.trusting()
+	for range 5 {
+		id := s.Begin("Hang.")
+		s.Interrupt(id)
+		s.Finish(id)
+		assert.Equal(t, "Here.", s.Turn("Next.").Text())
+	}
+}
+
+func TestAPromptThatOnlyLooksLikeACommandReachesTheModel(t *testing.T) {
+	s := onKey.rig(t, func(r mockmodel.Request) mockmodel.Reply { return mockmodel.Say("Got " + r.Prompt) }).trusting()
+	for _, text := range []string{"/etc/hosts is broken", "/login returns 500", "/compat is a folder", "/", "!ls"} {
+		assert.Equal(t, "Got "+text, s.Turn(text).Text())
+	}
+}
+
+func TestCommandsRunAfterAPreamble(t *testing.T) {
+	r := onKey.rig(t, play{}.script)
+	s := r.trusting()
+	s.Turn("Something to sum up.")
+	assert.Contains(t, s.Turn("/usage").Text(), "100 input")
+
+	compact := agenttest.NewPrompt("/compact")
+	compact.Preamble = "The mode is ask."
+	outcome := s.Finish(s.Send(compact))
+	assert.Equal(t, []agent.Compaction{{Active: true}, {}}, agenttest.All[agent.Compaction](outcome.Events))
+	assert.Empty(t, outcome.Text())
+
+	s.Turn("Next.")
+	assert.Contains(t, r.lastRequest().Text, compact.Preamble)
+}
+
+func TestAFullContextIsCompactedWithinTheTurn(t *testing.T) {
+	var requests atomic.Int32
+	s := onKey.rig(t, func(mockmodel.Request) mockmodel.Reply {
+		reply := mockmodel.Say("<summary>So far.</summary>")
+		if requests.Add(1) == 2 {
+			reply.Usage = mockmodel.Usage{Input: 990_000, Output: 10}
+		}
+		return reply
+	}).trusting()
+	s.Turn("Begin.")
+	s.Turn("Fill up.")
+	outcome := s.Turn("Go on.")
+
+	assert.Equal(t, []agent.Compaction{{Active: true}, {}}, agenttest.All[agent.Compaction](outcome.Events))
+	assert.Equal(t, 1, strings.Count(outcome.Text(), "So far."), "the summary is no reply")
+	assert.Empty(t, agenttest.All[agent.Continued](s.Events()))
+}
+
+func TestClearOutlastsTheProcess(t *testing.T) {
+	r := onKey.rig(t, play{}.script)
+	s := r.trusting()
+	s.Turn("To be forgotten.")
+	before := s.Handle()
+	s.Turn("/clear")
+	assert.NotEqual(t, before, s.Handle())
+
+	next := s.Relaunch()
+	assert.True(t, next.Start.Resumed)
+	next.Turn("Afresh.")
+	assert.NotContains(t, r.lastRequest().Text, "To be forgotten.")
+}
+
+func TestASessionThatNeverHadAPromptIsNotResumed(t *testing.T) {
+	next := onKey.rig(t, play{}.script).trusting().Relaunch()
+	assert.False(t, next.Start.Resumed)
+	assert.Equal(t, defaultReply, next.Turn("Hello.").Text())
+}
+
+func TestCostCoversOneTurnAndIsNeverGuessed(t *testing.T) {
+	t.Run("after a resume", func(t *testing.T) {
+		s := onKey.rig(t, play{}.script).trusting()
+		first := s.Turn("One.").Usage
+		require.NotNil(t, first.CostUSD)
+		assert.Positive(t, *first.CostUSD)
+		assert.Equal(t, first, s.Relaunch().Turn("Two.").Usage)
+	})
+	t.Run("on DeepSeek", func(t *testing.T) {
+		usage := onDeepSeek.rig(t, play{}.script).launch(turn.ModeAgent).Turn("One.").Usage
+		assert.NotNil(t, usage.InputTokens)
+		assert.Nil(t, usage.CostUSD)
+	})
+}
