@@ -1,0 +1,54 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+)
+
+// locks makes one process's commands on a conversation take turns, so that they do not spoil each
+// other's commits. Between processes, the revision does that.
+type locks struct {
+	mu   sync.Mutex
+	held map[string]*lock
+}
+
+type lock struct {
+	token chan struct{}
+	users int
+}
+
+var errContended = errors.New("too many writes are waiting for the store")
+
+func (l *locks) lock(ctx context.Context, key string) (unlock func(), err error) {
+	l.mu.Lock()
+	entry := l.held[key]
+	if entry == nil {
+		if l.held == nil {
+			l.held = map[string]*lock{}
+		}
+		entry = &lock{token: make(chan struct{}, 1)}
+		l.held[key] = entry
+	}
+	entry.users++
+	l.mu.Unlock()
+
+	leave := func() {
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		if entry.users--; entry.users == 0 {
+			delete(l.held, key)
+		}
+	}
+	select {
+	case entry.token <- struct{}{}:
+		return func() { <-entry.token; leave() }, nil
+	case <-time.After(2 * Timeout):
+		err = errContended
+	case <-ctx.Done():
+		err = ctx.Err()
+	}
+	leave()
+	return nil, err
+}

@@ -1,0 +1,74 @@
+package store
+
+import (
+	"context"
+	"iter"
+	"strings"
+
+	"github.com/oar-relay/oar/internal/turn"
+)
+
+// An Event is one entry of a conversation's log. Its id is random, so none is used twice, whatever
+// Redis forgets; each event names its predecessor, which is how a gap shows.
+type Event struct {
+	ID   string
+	Type turn.EventType
+	// Data is JSON, on one line.
+	Data string
+
+	previous, conversation string
+}
+
+func (e Event) line() string {
+	return e.previous + "\t" + e.conversation + "\t" + e.ID + "\t" + string(e.Type) + "\t" + e.Data + "\n"
+}
+
+func parseEvents(lines string) iter.Seq[Event] {
+	return func(yield func(Event) bool) {
+		for line := range strings.Lines(lines) {
+			parts := strings.SplitN(strings.TrimSuffix(line, "\n"), "\t", 5)
+			if len(parts) == 5 && !yield(Event{previous: parts[0], conversation: parts[1], ID: parts[2], Type: turn.EventType(parts[3]), Data: parts[4]}) {
+				return
+			}
+		}
+	}
+}
+
+// logFunction appends lines to a conversation's log. A log of over 256 KiB takes the place of the
+// old one, and each lasts 15 minutes, which bounds the pair at no cost per event.
+const logFunction = `
+local function log(current, old, lines)
+	local length = redis.call('APPEND', current, lines)
+	if length == #lines then
+		redis.call('EXPIRE', current, 900)
+	end
+	if length > 262144 then
+		redis.call('RENAME', current, old)
+	end
+end
+`
+
+// eventsAfter returns all that followed an event, or a reset if the log does not reach back to it.
+func (s *Store) eventsAfter(ctx context.Context, conversation, id string) ([]Event, error) {
+	pipe := s.redis.TxPipeline()
+	latest := pipe.HGet(ctx, prefixConversation+conversation, fieldEvent)
+	old, current := pipe.Get(ctx, prefixOldLog+conversation), pipe.Get(ctx, prefixLog+conversation)
+	if err := exec(ctx, pipe); err != nil {
+		return nil, err
+	}
+	if latest.Val() == "" {
+		return nil, turn.ErrNoConversation
+	}
+	var events []Event
+	for event := range parseEvents(old.Val() + current.Val()) {
+		if event.previous == id {
+			events, id = append(events, event), event.ID
+		}
+	}
+	if id != latest.Val() {
+		return []Event{reset(latest.Val())}, nil
+	}
+	return events, nil
+}
+
+func reset(id string) Event { return Event{ID: id, Type: turn.EventReset, Data: "{}"} }

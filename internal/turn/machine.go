@@ -1,0 +1,197 @@
+// Package turn holds the relay's rules as one state machine per conversation: state, command and
+// time go in; state, events and effects come out. It does no I/O and reads no clock.
+package turn
+
+import (
+	"reflect"
+	"slices"
+	"time"
+)
+
+// A Command is something that happens to a conversation.
+type Command interface {
+	apply(m *machine) error
+}
+
+// Env is everything outside a conversation that a command may depend on.
+type Env struct {
+	Now time.Time
+	// Nonce is unique to this application of a command. New ids are made from it.
+	Nonce string
+	Rules *Rules
+	Relay *Relay
+}
+
+// A Transcript is the stored part of a conversation that lies outside its State. A command reads
+// only the few entries that it needs, and never those that do not exist.
+type Transcript interface {
+	Message(seq int) *Message
+	Activity(seq, index int) *Activity
+	// Receipt returns the zero value for an idempotency key that was never used.
+	Receipt(key string) Receipt
+	// Reply is what the running attempt has streamed so far.
+	Reply() string
+}
+
+// An Outcome is what a command changed, and what has to happen once that is stored.
+type Outcome struct {
+	State    *State
+	Messages []*Message
+	Activity []*Activity
+	Receipts map[string]Receipt
+	Events   []Event
+	Deleted  bool
+
+	// Dispatched is a task to enqueue, and Revoked one that would now do nothing.
+	Dispatched, Revoked *Dispatch
+	// Wake lists the workers that must reread the conversation.
+	Wake []string
+
+	// Message is the one that the command was about, as clients see it.
+	Message *Message
+	// Card is the one that the command opened or closed, or that needed no asking.
+	Card *Card
+	// Steers are the offered messages that the running turn has not taken yet, after a Sync.
+	Steers []*Message
+	// Dropped counts the messages that an Empty took out of the counts.
+	Dropped int
+}
+
+// EventType names an event on the wire.
+type EventType string
+
+// The events of a conversation. Deltas and resets come from the store, not from a command.
+const (
+	EventMessage      EventType = "message"
+	EventActivity     EventType = "activity"
+	EventConversation EventType = "conversation"
+	EventDeleted      EventType = "deleted"
+	EventDelta        EventType = "delta"
+	EventReset        EventType = "reset"
+)
+
+// An Event tells watchers of a change.
+type Event struct {
+	Type EventType
+	Data any
+	// Streaming marks a message whose reply is still being written. The store fills it in.
+	Streaming bool
+}
+
+// A Deletion says that a conversation is gone.
+type Deletion struct {
+	ID string `json:"id"`
+}
+
+// A Delta is reply text. It replaces whatever stood from Offset on.
+type Delta struct {
+	MessageID string `json:"message_id"`
+	Attempt   int    `json:"attempt"`
+	Offset    int    `json:"offset" doc:"In bytes of UTF-8. The text replaces whatever stood from here on."`
+	Text      string `json:"text"`
+}
+
+// Apply runs a command. It changes state and the transcript's entries in place, so after an error
+// the caller must discard them. The zero State is a conversation that does not exist.
+func Apply(state *State, transcript Transcript, command Command, env Env) (*Outcome, error) {
+	if _, creates := command.(Create); !creates && state.ID == "" {
+		return nil, ErrNoConversation
+	}
+	m := &machine{State: state, env: env, transcript: transcript, out: &Outcome{State: state}}
+	shown, dispatch, fence := state.View(env.Rules), state.Dispatch, state.Fence()
+	if err := command.apply(m); err != nil {
+		return nil, err
+	}
+	if !m.out.Deleted {
+		m.settle()
+	}
+	if m.Dispatch != dispatch {
+		m.out.Dispatched = m.Dispatch
+		if !m.claimed {
+			m.out.Revoked = dispatch
+		}
+	}
+	m.announce(shown, fence)
+	return m.out, nil
+}
+
+// A machine is one conversation in the middle of one command.
+type machine struct {
+	*State
+	env        Env
+	transcript Transcript
+	out        *Outcome
+	subject    *Message
+	claimed    bool
+}
+
+// settle derives all that follows from the state and the world, so that no command has to.
+func (m *machine) settle() {
+	m.leaveLostWorkers()
+	m.cancelOverdue()
+	m.park()
+	m.dispatch()
+	m.Due = m.nextDeadline()
+}
+
+func (m *machine) announce(shown Conversation, fence string) {
+	if m.out.Deleted {
+		m.out.Events = []Event{{Type: EventDeleted, Data: Deletion{ID: m.ID}}}
+		return
+	}
+	for _, activity := range m.out.Activity {
+		m.out.Events = append(m.out.Events, Event{Type: EventActivity, Data: activity})
+	}
+	for _, message := range m.out.Messages {
+		streaming := m.Runs(message.Seq) && m.Fence() == fence
+		m.out.Events = append(m.out.Events, Event{Type: EventMessage, Data: m.Show(message), Streaming: streaming})
+	}
+	if view := m.View(m.env.Rules); !reflect.DeepEqual(view, shown) {
+		m.out.Events = append(m.out.Events, Event{Type: EventConversation, Data: view})
+	}
+	if m.subject != nil {
+		m.out.Message = m.Show(m.subject)
+		if m.Runs(m.subject.Seq) && m.Fence() == fence {
+			m.out.Message.Reply = m.transcript.Reply()
+		}
+	}
+}
+
+func (m *machine) traits() Traits { return m.env.Rules.Providers[m.Provider] }
+
+// read returns a message as it stands in this command.
+func (m *machine) read(seq int) *Message {
+	for _, message := range m.out.Messages {
+		if message.Seq == seq {
+			return message
+		}
+	}
+	return m.transcript.Message(seq)
+}
+
+// change returns a message and marks it as changed.
+func (m *machine) change(seq int) *Message {
+	message := m.read(seq)
+	message.Seq = seq
+	if !slices.Contains(m.out.Messages, message) {
+		m.out.Messages = append(m.out.Messages, message)
+	}
+	return message
+}
+
+// find makes the message with this id the command's subject.
+func (m *machine) find(id string) (*Message, error) {
+	if seq := SeqOf(id); seq >= 1 && seq <= m.LastSeq {
+		if message := m.read(seq); message.ID == id {
+			m.subject = message
+			return message, nil
+		}
+	}
+	return nil, ErrNoMessage
+}
+
+func (m *machine) wake(worker string) {
+	if worker != "" && !slices.Contains(m.out.Wake, worker) {
+		m.out.Wake = append(m.out.Wake, worker)
+	}
+}

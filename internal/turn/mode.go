@@ -1,0 +1,112 @@
+package turn
+
+import (
+	"cmp"
+	"encoding/json"
+	"slices"
+	"strings"
+	"time"
+)
+
+// Modes lists the modes, from the one that allows least to the one that allows most.
+var Modes = []Mode{ModePlan, ModeAsk, ModeAgent, ModeAutopilot}
+
+func (m Mode) allowsMoreThan(other Mode) bool {
+	return slices.Index(Modes, m) > slices.Index(Modes, other)
+}
+
+// Guidance is what an agent is told of the mode.
+func (m Mode) Guidance() string {
+	return map[Mode]string{
+		ModePlan:      "You are in plan mode: change nothing until the user has approved your plan.",
+		ModeAsk:       "You are in ask mode: if anything about the request is unclear, ask the user before you start. Every change needs their permission.",
+		ModeAgent:     "You are in agent mode: edit your workspace as needed. Other risky tools need the user's permission.",
+		ModeAutopilot: "You are in autopilot mode: nobody is watching. Decide for yourself, and ask the user only if you cannot go on otherwise.",
+	}[m]
+}
+
+// Decide answers a request from the mode and the grants, or returns nil if the user must.
+func (s *State) Decide(request Request) *Answer {
+	allow := &Answer{Verdict: Allowed}
+	switch {
+	case request.Kind == CardQuestion:
+		return nil
+	case s.Mode == ModeAutopilot:
+		return allow
+	case request.Permission == nil:
+		return nil
+	}
+	switch effect := request.Permission.Effect; {
+	case effect == EffectRead, effect == EffectEdit && s.Mode == ModeAgent:
+		return allow
+	case s.Mode == ModePlan && effect != EffectLookup:
+		return &Answer{Verdict: Denied, Text: "This conversation is in plan mode, so nothing may change until the user approves a plan."}
+	case s.grantIndex(request.Permission.grantID()) >= 0:
+		return allow
+	}
+	return nil
+}
+
+// Unanswered is what an agent is told when nobody answers. It never allows anything.
+func (s *State) Unanswered(request Request) Answer {
+	text := "Nobody answered. "
+	switch {
+	case request.Kind == CardPermission:
+		text += "The permission is not granted. Go on without this call, or stop and say what you need."
+	case request.Kind == CardPlan:
+		text += "The plan is not approved. Change nothing, and end your turn with the plan."
+	case s.Mode == ModePlan:
+		text += "Finish the plan, and state what you assumed."
+	case s.Mode == ModeAsk:
+		text += "Do not guess: end your turn and say what you need to know."
+	default:
+		text += "Go on with your best judgement, and state what you assumed."
+	}
+	return Answer{Verdict: Unanswered, Text: text}
+}
+
+// A Grant allows one exact tool call for the rest of a conversation.
+type Grant struct {
+	ID        string    `json:"id"`
+	Tool      string    `json:"tool"`
+	Summary   string    `json:"summary" doc:"The command, the files or the arguments."`
+	CreatedAt time.Time `json:"created_at"`
+}
+
+const maxGrants = 100
+
+func (p *Permission) grantID() string {
+	encoded, _ := json.Marshal(p) // plain strings and slices always encode
+	return "g" + digest(string(encoded))
+}
+
+func (s *State) grantIndex(id string) int {
+	return slices.IndexFunc(s.Grants, func(g Grant) bool { return g.ID == id })
+}
+
+func (m *machine) grant(card *Card, answer Answer) error {
+	switch {
+	case card.Permission == nil || answer.Verdict != Allowed:
+		return Refuse(Invalid, "Only an allowed permission can be remembered.")
+	case len(m.Grants) >= maxGrants:
+		return Refuse(Conflict, "This conversation already has %d grants, which is the limit. Revoke one, or allow this call once.", maxGrants)
+	}
+	call := card.Permission
+	m.Grants = append(m.Grants, Grant{
+		ID: call.grantID(), Tool: Clip(call.Tool, 100), CreatedAt: m.env.Now,
+		Summary: Clip(cmp.Or(call.Command, strings.Join(call.Paths, ", "), call.Input), maxSummaryBytes),
+	})
+	return nil
+}
+
+// Revoke takes back a grant.
+type Revoke struct{ ID string }
+
+func (c Revoke) apply(m *machine) error {
+	i := m.grantIndex(c.ID)
+	if i < 0 {
+		return Refuse(NotFound, "This conversation has no grant with this id.")
+	}
+	m.Grants = slices.Delete(m.Grants, i, i+1)
+	return nil
+}
