@@ -53,11 +53,12 @@ func EditEffect(workspace string, paths ...string) turn.Effect {
 
 // isGuarded ignores case and what Windows drops from a name, as some file systems do.
 func isGuarded(relative string) bool {
-	path := "/"
-	for name := range strings.SplitSeq(filepath.ToSlash(strings.ToLower(relative)), "/") {
+	names := strings.Split(filepath.ToSlash(strings.ToLower(relative)), "/")
+	for i, name := range names {
 		name, _, _ = strings.Cut(name, ":")
-		path += strings.TrimRight(name, ". ") + "/"
+		names[i] = strings.TrimRight(name, ". ")
 	}
+	path := "/" + strings.Join(names, "/") + "/"
 	return slices.ContainsFunc(guarded, func(name string) bool { return strings.Contains(path, "/"+name+"/") })
 }
 
@@ -90,7 +91,7 @@ func resolve(path string) (string, error) {
 	if !errors.Is(err, fs.ErrNotExist) {
 		return resolved, err
 	}
-	path = strings.TrimRight(path, "/"+string(filepath.Separator))
+	path = strings.TrimRight(filepath.FromSlash(path), string(filepath.Separator))
 	parent, name := filepath.Split(path)
 	if _, missing := os.Lstat(path); missing == nil || name == "" || name == ".." {
 		return "", err

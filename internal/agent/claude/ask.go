@@ -19,7 +19,7 @@ const (
 func (s *session) answer(id string, req request) {
 	switch {
 	case req.Subtype == "hook_callback":
-		s.conn.respond(id, s.limitForeground(field[input](req.Input, "tool_input")))
+		s.conn.respond(id, s.beforeTool(field[string](req.Input, "tool_name"), field[input](req.Input, "tool_input")))
 	case req.Subtype != "can_use_tool":
 		s.conn.refuse(id, "The relay does not support "+req.Subtype+".")
 	case s.spec.Tools.URL != "" && strings.HasPrefix(req.Tool, relayTools+"__") && !req.insisted():
@@ -43,13 +43,17 @@ func (s *session) answer(id string, req request) {
 	}
 }
 
-// limitForeground answers the hook that precedes each shell command. See bashTimeout.
-func (s *session) limitForeground(in input) object {
-	if in == nil || field[float64](in, "timeout") > 0 || field[bool](in, "run_in_background") {
-		return object{}
+// beforeTool answers the hook that precedes each shell command and subagent.
+func (s *session) beforeTool(tool string, in input) object {
+	verdict := object{"hookEventName": "PreToolUse"}
+	switch {
+	case field[string](in, "isolation") != "":
+		verdict["permissionDecision"] = "ask" // the subagent would get a git worktree or a cloud session unasked
+	case tool != "Agent" && in != nil && field[float64](in, "timeout") <= 0 && !field[bool](in, "run_in_background"):
+		in["timeout"] = encode(s.foregroundLimit) // see bashTimeout
+		verdict["updatedInput"] = in
 	}
-	in["timeout"] = encode(s.foregroundLimit)
-	return object{"hookSpecificOutput": object{"hookEventName": "PreToolUse", "updatedInput": in}}
+	return object{"hookSpecificOutput": verdict}
 }
 
 func (s *session) decide(ctx context.Context, req request, plan string) object {

@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/oar-relay/oar/internal/agent"
 	"github.com/oar-relay/oar/internal/agent/agenttest"
 	"github.com/oar-relay/oar/internal/mockmodel"
 	"github.com/oar-relay/oar/internal/turn"
@@ -43,6 +44,22 @@ func TestAPlanIsRefusedThenApprovedAndGrantsNothing(t *testing.T) {
 	assert.Equal(t, turn.EffectEdit, requests[3].Permission.Effect)
 	assert.Contains(t, r.lastRequest().Text, agenttest.Refusal)
 	assert.NoFileExists(t, filepath.Join(r.workspace, "late"))
+}
+
+func TestToolsThatWouldActUnaskedDoNot(t *testing.T) {
+	r := onKey.rig(t, play{"Work.": {
+		mockmodel.Use("CronCreate", object{"cron": "5 5 * * *", "prompt": "Wake.", "durable": true}),
+		mockmodel.Use("EnterWorktree", nil),
+		mockmodel.Use("Agent", object{"description": "Apart", "prompt": "Go apart.", "isolation": "worktree"}),
+	}}.script)
+	s := r.launch(turn.ModePlan)
+	ended := agenttest.All[agent.ToolEnded](s.Turn("Work.").Events)
+
+	require.Len(t, ended, 3)
+	assert.Contains(t, ended[0].Output, "No such tool")
+	assert.Contains(t, ended[1].Output, "No such tool")
+	assert.Contains(t, ended[2].Output, agenttest.Refusal)
+	assert.NoDirExists(t, filepath.Join(r.workspace, ".claude"))
 }
 
 func TestTheModeChangesDuringATurn(t *testing.T) {

@@ -34,7 +34,10 @@ func (d driver) foregroundLimit() int {
 
 // settings outrank the user's and the workspace's, whose permission rules stay in force.
 func (d driver) settings() object {
-	env := map[string]string{bashTimeout: strconv.Itoa(longestTimer)}
+	env := map[string]string{
+		bashTimeout:                strconv.Itoa(longestTimer),
+		"CLAUDE_CODE_DISABLE_CRON": "1", // a schedule is written unasked, and would not outlast an idle agent
+	}
 	maps.Copy(env, d.account.overrides)
 	return object{
 		"env":          env,
@@ -56,7 +59,8 @@ func arguments(spec agent.Spec, settings object) ([]string, error) {
 	args := []string{
 		"--print", "--verbose", "--input-format=stream-json", "--output-format=stream-json", "--include-partial-messages",
 		"--permission-prompt-tool=stdio", "--permission-mode=" + permissionMode(spec.Mode),
-		"--disallowedTools=EnterPlanMode", // the mode is the user's to choose
+		// These act unasked on what is the user's to choose: the mode, the folder, and when a turn runs.
+		"--disallowedTools=EnterPlanMode,EnterWorktree,ScheduleWakeup",
 	}
 	if spec.Model != "" {
 		args = append(args, "--model="+spec.Model)
@@ -113,7 +117,7 @@ func (d driver) greet(ctx context.Context, c *conn) (hello greeting, err error) 
 	c.request(requestID, object{
 		"subtype":               "initialize",
 		"perTaskStopAffordance": true, // or Stop would kill background subagents along with the turn
-		"hooks":                 object{"PreToolUse": []object{{"matcher": "Bash|PowerShell", "hookCallbackIds": []string{"limit"}}}},
+		"hooks":                 object{"PreToolUse": []object{{"matcher": "Bash|PowerShell|Agent", "hookCallbackIds": []string{"relay"}}}},
 	})
 	var complaint string
 	for {

@@ -126,8 +126,11 @@ func (s *session) finish(result message) {
 		s.emit(agent.Text{Text: result.Result}) // what a slash command printed
 	}
 
-	ended := agent.Ended{TurnID: r.id, Fault: r.fault, Usage: s.spent}
-	if result.IsError && !r.stopping {
+	ended := agent.Ended{TurnID: r.id, Usage: s.spent}
+	switch {
+	case result.IsError && r.stopping:
+		ended.Fault = r.fault
+	case result.IsError:
 		ended.Fault = s.account.fault(result, r.errorKind, s.limit)
 	}
 	s.current, s.spent = nil, turn.Usage{}
