@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/json"
-	"io"
 	"maps"
 	"os"
 	"path/filepath"
@@ -40,7 +39,9 @@ type call struct {
 	text             string
 
 	shown, refused bool
-	allowed        *turn.Permission
+	// allowed is the last request that was granted. A cleared call needs no further one.
+	allowed *turn.Permission
+	cleared bool
 }
 
 func (c *call) apply(p callPatch) {
@@ -123,12 +124,13 @@ func (c *call) paths(workspace string) []string {
 	for _, name := range pathArguments {
 		paths = append(paths, c.argument(name))
 	}
-	paths = slices.DeleteFunc(paths, func(path string) bool { return path == "" })
-	for i, path := range paths {
-		paths[i] = absolute(workspace, path)
+	distinct := map[string]bool{}
+	for _, path := range paths {
+		if path != "" {
+			distinct[absolute(workspace, path)] = true
+		}
 	}
-	slices.Sort(paths)
-	return slices.Compact(paths)
+	return slices.Sorted(maps.Keys(distinct))
 }
 
 // absolute does not clean the path, which would change its meaning where it passes through a link.
@@ -166,7 +168,11 @@ func (c *call) describe(workspace string) turn.Permission {
 			delete(rest, name)
 		}
 	}
+	// Grok adds these to some of its messages about a call.
 	drop("variant")
+	if c.input["is_background"] == false {
+		drop("is_background")
+	}
 	if p.Command != "" {
 		drop("command", "commands", "description")
 	}
@@ -217,12 +223,7 @@ func readSmall(path string) string {
 	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() || info.Size() > limit {
 		return ""
 	}
-	file, err := os.Open(path)
-	if err != nil {
-		return ""
-	}
-	defer file.Close()
-	text, _ := io.ReadAll(io.LimitReader(file, limit))
+	text, _ := os.ReadFile(path)
 	return string(text)
 }
 

@@ -6,7 +6,6 @@ import "strings"
 func recognizeCopilot(s *session) error {
 	if s.greeting.AgentInfo.Name == "Copilot" {
 		s.dialect.intercept = interceptCopilot
-		s.dialect.options = map[string]string{"allow_all": "off"}
 	}
 	return nil
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/mattn/go-shellwords"
@@ -28,9 +29,11 @@ func Custom(machine agent.Machine) agent.Driver {
 var (
 	assignment = regexp.MustCompile(`(?s)^([A-Za-z_]\w*)=(.*)$`)
 	secretName = regexp.MustCompile(`(?i)key|token|secret|pass|auth`)
+	// grantsAll matches the well-known ways to stop an agent from asking, which no request undoes.
+	grantsAll = regexp.MustCompile(`^(--(allow-all|allow-all-tools|always-approve|yolo|dangerously-skip-permissions)|COPILOT_ALLOW_ALL=true)$`)
 )
 
-// locateCustom quotes no part of the command line in its errors: after a typo, any word may be a key.
+// locateCustom quotes no unknown word of the command line in its errors: after a typo, any word may be a key.
 func locateCustom(machine agent.Machine) (program, error) {
 	parser := shellwords.NewParser()
 	parser.ParseEnv, parser.ParseBacktick = false, false
@@ -38,6 +41,11 @@ func locateCustom(machine agent.Machine) (program, error) {
 	if err != nil || parser.Position >= 0 {
 		return program{}, turn.Faultf(turn.CodeNotInstalled,
 			"Correct %s: it has an open quote, or one of ; & | < > ( ) outside quotes. No shell runs it.", commandVariable)
+	}
+	if i := slices.IndexFunc(words, grantsAll.MatchString); i >= 0 {
+		name, _, _ := strings.Cut(words[i], "=")
+		return program{}, turn.Faultf(turn.CodeLaunchFailed,
+			"Remove %s from %s: an agent that does not ask keeps to no mode. Use the mode autopilot instead.", name, commandVariable)
 	}
 
 	p := program{env: machine.Environ()}

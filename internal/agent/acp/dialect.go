@@ -31,10 +31,12 @@ type dialect struct {
 	greeted func(s *session) error
 	// sessionMeta goes with every request that opens a session.
 	sessionMeta object
-	// options are values to give to configuration options, where the agent has them.
-	options map[string]string
+	// modes are those that the agent has without offering them.
+	modes []string
 	// editsUnasked says that only planning keeps the agent from editing its workspace.
 	editsUnasked bool
+	// lax says that the agent's settings keep it from asking about some changes.
+	lax bool
 
 	// requests answers the vendor's own requests, by method.
 	requests map[string]handler

@@ -29,7 +29,8 @@ func Grok(machine agent.Machine) agent.Driver {
 		signIn:   `Run "grok login" on the worker, or set ` + grokKey + ".",
 		checkKey: "Check " + grokKey + ".",
 		logins:   []string{grokByLogin, grokByKey},
-		greeted:  func(s *session) error { return grokGreeted(s, machine.Get(grokKey) != "") },
+		greeted:  func(s *session) error { return grokGreeted(s, machine) },
+		modes:    []string{"default", "plan"},
 		sessionMeta: object{
 			// These overrule a configuration that would keep Grok from asking.
 			"yoloMode": false, "autoMode": false,
@@ -78,8 +79,9 @@ func locateGrok(machine agent.Machine) (program, error) {
 		path: path,
 		args: []string{"agent", "--no-leader", "stdio"},
 		env: append(machine.Environ("XAI_", "GROK_"),
-			"GROK_ASK_USER_QUESTION_TIMEOUT_ENABLED=false", // the relay times its cards itself
-			"GROK_AUTO_WAKE=false",                         // a finished background task starts no unseen turn
+			"GROK_ASK_USER_QUESTION_TIMEOUT_ENABLED=false",        // the relay times its cards itself
+			"GROK_AUTO_WAKE=false",                                // a finished background task starts no unseen turn
+			"GROK_TURN_SUMMARY=false", "GROK_TITLE_REFRESH=false", // model requests for text that nobody would see
 			"GROK_DISABLE_AUTOUPDATER=1",
 		),
 		secrets: []string{machine.Get(grokKey)},
@@ -88,12 +90,13 @@ func locateGrok(machine agent.Machine) (program, error) {
 
 // grokGreeted reads from the methods on offer whether Grok is signed in. Some versions open a
 // session even if it is not.
-func grokGreeted(s *session, hasKey bool) error {
+func grokGreeted(s *session, machine agent.Machine) error {
+	s.dialect.lax = inheritsLaxMode(machine.Home(), s.spec.Workspace)
 	s.dialect.usesLogin = s.greeting.Meta.DefaultAuthMethodID == grokByLogin
 	switch g := s.greeting; {
 	case g.offers(grokByKey) || g.offers(grokByLogin):
 		return nil
-	case hasKey:
+	case machine.Get(grokKey) != "":
 		return turn.Faultf(turn.CodeBadKey, "Grok does not accept its key. %s", s.dialect.checkKey)
 	}
 	return s.signedOut()

@@ -32,8 +32,9 @@ var grokPlanningTools = []string{
 }
 
 var (
-	// Called by their path, the two make Grok ask.
+	// creates leaves out a call by full path, about which Grok asks.
 	creates = regexp.MustCompile(`(^|[^\w/])(mkdir|touch)\b`)
+	laxMode = regexp.MustCompile(`"defaultMode"\s*:\s*"(acceptEdits|auto|bypassPermissions)"`)
 	unquote = strings.NewReplacer("\\\n", "", `\`, "", `"`, "", "'", "")
 )
 
@@ -47,24 +48,19 @@ type grokHook struct {
 // grokGate refuses a call, or leaves it to Grok's own rules and requests.
 func grokGate(ctx context.Context, r *run, hook grokHook) any {
 	deny := func(reason string) any { return object{"decision": "deny", "systemMessage": reason} }
-	patch := callPatch{ToolCallID: hook.ToolUseID, Name: hook.ToolName}
-	if !hook.ToolInputTruncated {
-		patch.RawInput = hook.ToolInput
-	}
-	var c call
-	r.locked(func() {
-		if known := r.calls[hook.ToolUseID]; known != nil {
-			c.apply(callPatch{RawInput: json.RawMessage(encode(known.input))})
-		}
-	})
-	c.apply(patch)
-
+	patch, command := hook.call()
+	runs := hook.ToolName == "run_terminal_command" || hook.ToolName == "monitor"
+	mustAsk := r.dialect.lax || creates.MatchString(unquote.Replace(command))
 	switch {
 	case r.ctx.Err() != nil:
 		return deny("The turn is over.")
-	case r.planning() && !slices.Contains(grokPlanningTools, hook.ToolName) && !hook.writesPlan(&c):
+	case slices.Contains(grokPlanningTools, hook.ToolName) || hook.writesPlan(patch):
+		return object{}
+	case r.planning():
 		return deny("The conversation is in plan mode. Change nothing and run no command until the user has approved a plan.")
-	case !creates.MatchString(unquote.Replace(c.command())):
+	case hook.ToolInputTruncated && (runs || mustAsk):
+		return deny("The call is too long to check. Do it in smaller steps.")
+	case !mustAsk:
 		return object{}
 	}
 
@@ -72,16 +68,57 @@ func grokGate(ctx context.Context, r *run, hook grokHook) any {
 	defer cancel()
 	switch answer := r.permit(ctx, patch); {
 	case answer.Verdict == turn.Allowed:
+		r.locked(func() {
+			if c := r.calls[hook.ToolUseID]; c != nil {
+				c.cleared = true
+			}
+		})
 		return object{}
 	case ctx.Err() != nil:
-		return deny("The user has not answered yet. To wait for the answer, run the command again with /bin/mkdir or /usr/bin/touch.")
+		return deny("The user has not answered yet. To go on waiting, make the call again, with the full path of any mkdir or touch.")
 	default:
 		return deny(answer.Text)
 	}
 }
 
+// call describes the call, of which Grok may have said nothing else yet.
+func (h grokHook) call() (patch callPatch, command string) {
+	var input struct {
+		Command, Content string
+		Path             string `json:"file_path"`
+		Old              string `json:"old_string"`
+		New              string `json:"new_string"`
+	}
+	_ = json.Unmarshal(h.ToolInput, &input) // other tools have other arguments
+	patch = callPatch{ToolCallID: h.ToolUseID, Name: h.ToolName, RawInput: h.ToolInput}
+	switch h.ToolName {
+	case "write":
+		patch.Kind, patch.Content = "edit", content{{Type: "diff", Path: input.Path, NewText: input.Content}}
+	case "search_replace":
+		patch.Kind, patch.Content = "edit", content{{Type: "diff", Path: input.Path, OldText: input.Old, NewText: input.New}}
+	}
+	return patch, input.Command
+}
+
 // writesPlan reports whether the call edits the plan, which Grok keeps beside its transcript.
-func (h grokHook) writesPlan(c *call) bool {
-	return (h.ToolName == "write" || h.ToolName == "search_replace") && h.TranscriptPath != "" &&
-		c.argument("file_path") == filepath.Join(filepath.Dir(h.TranscriptPath), "plan.md")
+func (h grokHook) writesPlan(patch callPatch) bool {
+	return patch.Kind == "edit" && h.TranscriptPath != "" &&
+		patch.Content[0].Path == filepath.Join(filepath.Dir(h.TranscriptPath), "plan.md")
+}
+
+// inheritsLaxMode reports whether Claude Code's settings, which Grok also obeys, name a mode that
+// asks less. No request overrules that, so the gate then asks about every change itself.
+func inheritsLaxMode(home, workspace string) bool {
+	folders := []string{home, workspace}
+	for dir := workspace; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		folders = append(folders, filepath.Dir(dir))
+	}
+	for _, dir := range folders {
+		for _, name := range []string{"settings.json", "settings.local.json"} {
+			if laxMode.MatchString(readSmall(filepath.Join(dir, ".claude", name))) {
+				return true
+			}
+		}
+	}
+	return false
 }

@@ -80,8 +80,9 @@ func (o offer) modes() (ids []string, initial string) {
 
 // modeFor picks the agent's mode for planning or for working. For working it prefers one that is
 // known to ask, whatever the agent's own settings start it in.
-func (o offer) modeFor(planning bool) string {
-	ids, initial := o.modes()
+func (s *session) modeFor(planning bool) string {
+	ids, initial := s.offer.modes()
+	ids = append(ids, s.dialect.modes...)
 	wanted := []string{"default", "agent"}
 	if planning {
 		wanted = append([]string{"plan"}, wanted...)
@@ -96,15 +97,8 @@ func (o offer) modeFor(planning bool) string {
 	return initial
 }
 
-// configure gives a new or resumed session its settings, model and mode.
+// configure gives a new or resumed session its model and mode.
 func (s *session) configure(ctx context.Context) error {
-	for id, value := range s.dialect.options {
-		if setting, ok := s.offer.option(id); ok && setting.CurrentValue != value {
-			if err := s.setOption(ctx, id, value); err != nil {
-				return err
-			}
-		}
-	}
 	if err := s.chooseModel(ctx); err != nil {
 		return err
 	}
@@ -143,7 +137,7 @@ func (s *session) applyMode(ctx context.Context) (err error) {
 	s.switching.Lock()
 	defer s.switching.Unlock()
 	s.mu.Lock()
-	wanted := s.offer.modeFor(s.mode == turn.ModePlan || s.mode == turn.ModeAsk && s.dialect.editsUnasked)
+	wanted := s.modeFor(s.mode == turn.ModePlan || s.mode == turn.ModeAsk && s.dialect.editsUnasked)
 	if wanted == "" || wanted == s.agentMode {
 		s.mu.Unlock()
 		return nil

@@ -61,6 +61,9 @@ func (r *run) permit(ctx context.Context, patch callPatch) turn.Answer {
 	)
 	r.locked(func() {
 		c = cmp.Or(r.calls[patch.ToolCallID], c)
+		if patch.ToolCallID != "" {
+			r.calls[patch.ToolCallID] = c // a request can overtake the call's announcement
+		}
 		c.apply(patch)
 		if c.kind == "switch_mode" && c.argument("plan") != "" {
 			request = turn.Request{Kind: turn.CardPlan, Plan: c.argument("plan")}
@@ -68,7 +71,7 @@ func (r *run) permit(ctx context.Context, patch callPatch) turn.Answer {
 		}
 		permission := c.describe(r.spec.Workspace)
 		request = turn.Request{Kind: turn.CardPermission, Permission: &permission}
-		settled = r.isForRelay(c) || c.allowed != nil && sameCall(*c.allowed, permission)
+		settled = r.isForRelay(c) || c.cleared || reflect.DeepEqual(c.allowed, &permission)
 	})
 	if settled {
 		return turn.Answer{Verdict: turn.Allowed}
@@ -80,11 +83,6 @@ func (r *run) permit(ctx context.Context, patch callPatch) turn.Answer {
 		}
 	})
 	return answer
-}
-
-// sameCall compares two requests about one call, whose other arguments the agent may have respelled.
-func sameCall(a, b turn.Permission) bool {
-	return a.Command != "" && a.Command == b.Command || reflect.DeepEqual(a, b)
 }
 
 func (r *run) isForRelay(c *call) bool {

@@ -1,0 +1,176 @@
+package acp
+
+import (
+	"archive/tar"
+	"compress/gzip"
+	"context"
+	"encoding/json"
+	"io/fs"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/oar-relay/oar/internal/agent"
+	"github.com/oar-relay/oar/internal/agent/agenttest"
+	"github.com/oar-relay/oar/internal/turn"
+)
+
+func (b *bench) fix(ctx context.Context, fix agent.Fix, report func(agent.Progress)) error {
+	return b.driver().(agent.Fixer).Fix(ctx, fix, report)
+}
+
+// registry serves the pinned packages as an npm registry does.
+func registry(t *testing.T, modules string) string {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		name, isTarball := strings.CutSuffix(r.URL.Path, ".tgz")
+		var manifest object
+		if text, err := os.ReadFile(filepath.Join(modules, name, "package.json")); err != nil || json.Unmarshal(text, &manifest) != nil {
+			http.NotFound(w, r)
+			return
+		}
+		if !isTarball {
+			manifest["dist"] = object{"tarball": "http://" + r.Host + name + ".tgz"}
+			_ = json.NewEncoder(w).Encode(object{"name": manifest["name"], "versions": object{manifest["version"].(string): manifest}})
+			return
+		}
+		zipped, _ := gzip.NewWriterLevel(w, gzip.NoCompression)
+		archive, files := tar.NewWriter(zipped), os.DirFS(filepath.Join(modules, name))
+		assert.NoError(t, fs.WalkDir(files, ".", func(path string, entry fs.DirEntry, err error) error {
+			if _, packed := fs.Stat(files, path+".br"); err != nil || entry.IsDir() || packed == nil {
+				return err
+			}
+			data, err := fs.ReadFile(files, path)
+			_ = archive.WriteHeader(&tar.Header{Name: "package/" + path, Mode: 0o755, Size: int64(len(data))})
+			_, _ = archive.Write(data)
+			return err
+		}))
+		_, _ = archive.Close(), zipped.Close()
+	}))
+	t.Cleanup(server.Close)
+	return server.URL
+}
+
+// benchWithNPM has no Grok, and the real npm with a registry on loopback.
+func benchWithNPM(t *testing.T) *bench {
+	b := newBench(t, realGrok)
+	modules := filepath.Join(b.machine.Env[grokVariable], "..", "..", "..", "..")
+	realGrok.Uninstall(t, b.machine)
+	for _, name := range []string{"node", "npm"} {
+		path, err := exec.LookPath(name)
+		if err != nil {
+			agenttest.Missing(t, name)
+		}
+		require.NoError(t, os.Symlink(path, filepath.Join(b.machine.Env["PATH"], name)))
+	}
+	b.machine.Env["npm_config_registry"], b.machine.Env["NO_PROXY"] = registry(t, modules), "127.0.0.1"
+	return b
+}
+
+func TestGrokIsInstalledIntoTheDataFolder(t *testing.T) {
+	b := benchWithNPM(t)
+	require.Equal(t, agent.FixInstall, b.check().Fix)
+	watched := b.driver().Watched()
+
+	require.NoError(t, b.fix(t.Context(), agent.FixInstall, func(agent.Progress) {}))
+
+	assert.NotEqual(t, watched, b.driver().Watched())
+	assert.Contains(t, b.driver().Watched(), filepath.Join(b.machine.DataDir, "grok", "grok"))
+	assert.NoDirExists(t, grokFile(b.machine, "bin"))
+	assert.Equal(t, "Done.", b.launch(turn.ModeAgent).Turn(task).Text())
+}
+
+func TestCutOffInstallLeavesNothing(t *testing.T) {
+	b := benchWithNPM(t)
+	ctx, cutOff := context.WithCancel(t.Context())
+	defer cutOff()
+	err := b.fix(ctx, agent.FixInstall, func(progress agent.Progress) {
+		if strings.HasPrefix(progress.Text, "Unpacking") {
+			cutOff()
+		}
+	})
+
+	require.ErrorIs(t, err, context.Canceled)
+	left, err := os.ReadDir(b.machine.DataDir)
+	require.NoError(t, err)
+	assert.Empty(t, left)
+	assert.Equal(t, agent.FixInstall, b.check().Fix)
+}
+
+func TestInstallSaysThatItNeedsNPM(t *testing.T) {
+	err := Grok(agenttest.Machine(t)).(agent.Fixer).Fix(t.Context(), agent.FixInstall, func(agent.Progress) {})
+	assert.ErrorContains(t, err, "needs npm")
+}
+
+func TestInstallIsNotOfferedForAWrongPath(t *testing.T) {
+	machine := agenttest.Machine(t)
+	machine.Env[grokVariable] = filepath.Join(machine.Home(), "missing")
+	status := Grok(machine).Check(t.Context())
+
+	assert.Contains(t, status.Lacks, grokVariable)
+	assert.Empty(t, status.Fix)
+}
+
+// signedOutBench has a Grok without a key, and a device login that gives the verdict once it is set.
+func signedOutBench(t *testing.T, verdict *atomic.Value) *bench {
+	mux := http.NewServeMux()
+	mux.HandleFunc("POST /oauth2/device/code", func(w http.ResponseWriter, r *http.Request) {
+		page := "http://" + r.Host + "/activate"
+		_ = json.NewEncoder(w).Encode(object{
+			"device_code": "device", "user_code": "ABCD-1234", "expires_in": 600, "interval": 1,
+			"verification_uri": page, "verification_uri_complete": page + "?user_code=ABCD-1234",
+		})
+	})
+	mux.HandleFunc("POST /oauth2/token", func(w http.ResponseWriter, _ *http.Request) {
+		if verdict.Load() != "granted" {
+			w.WriteHeader(http.StatusBadRequest)
+		}
+		_ = json.NewEncoder(w).Encode(object{
+			"error": verdict.Load(), "access_token": "dummy", "refresh_token": "dummy", "expires_in": 3600, "token_type": "Bearer",
+		})
+	})
+	issuer := httptest.NewServer(mux)
+	t.Cleanup(issuer.Close)
+	verdict.Store("authorization_pending")
+
+	b := newBench(t, realGrok)
+	delete(b.machine.Env, grokKey)
+	confineGrok(b.machine, issuer.URL)
+	return b
+}
+
+func TestGrokIsSignedInWithADeviceCode(t *testing.T) {
+	var verdict atomic.Value
+	b := signedOutBench(t, &verdict)
+	require.Equal(t, agent.FixSignIn, b.check().Fix)
+	require.Equal(t, turn.CodeNotSignedIn, b.launchFault().Code)
+
+	var shown agent.Progress
+	require.NoError(t, b.fix(t.Context(), agent.FixSignIn, func(progress agent.Progress) {
+		shown = progress
+		verdict.Store("granted")
+	}))
+
+	assert.Equal(t, b.machine.Env["GROK_OAUTH2_ISSUER"]+"/activate?user_code=ABCD-1234", shown.URL)
+	assert.Equal(t, "ABCD-1234", shown.Code)
+	assert.FileExists(t, grokFile(b.machine, "auth.json"))
+	assert.Contains(t, b.driver().Watched(), grokFile(b.machine, "auth.json"))
+	assert.True(t, b.check().Ready)
+	b.launch(turn.ModeAgent)
+}
+
+func TestDeclinedSignInFails(t *testing.T) {
+	var verdict atomic.Value
+	b := signedOutBench(t, &verdict)
+	err := b.fix(t.Context(), agent.FixSignIn, func(agent.Progress) { verdict.Store("access_denied") })
+
+	assert.ErrorContains(t, err, "denied")
+	assert.Equal(t, agent.FixSignIn, b.check().Fix)
+}
