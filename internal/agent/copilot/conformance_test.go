@@ -1,6 +1,7 @@
 package copilot_test
 
 import (
+	"os"
 	"testing"
 
 	"go.uber.org/goleak"
@@ -14,6 +15,10 @@ import (
 
 func TestMain(m *testing.M) {
 	proc.Main()
+	if version := os.Getenv(fakeVariable); version != "" {
+		new(fakeCLI).serve(version)
+		return
+	}
 	goleak.VerifyTestMain(m)
 }
 

@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/github/copilot-sdk/go/rpc"
 
@@ -61,7 +62,11 @@ func openInteractive(ctx context.Context, s *session, l launch) (agent.Agent, er
 	defer context.AfterFunc(ctx, func() { _ = listener.Close() })()
 	extension, err := listener.Accept()
 	if err != nil {
-		return nil, s.link.explain(errors.New("it did not load the relay's extension"))
+		err = s.link.explain(errors.New("it did not load the relay's extension"))
+		if l.resume && strings.Contains(screen.lastWords(), "could not be loaded") {
+			err = errors.Join(errUnreadable, err)
+		}
+		return nil, err
 	}
 	screen.settled.Store(true)
 	context.AfterFunc(s.link.up, func() { _ = extension.Close() })

@@ -49,7 +49,7 @@ func limitFault(code, said string) *turn.Fault {
 // failed notes the fault with which the next idle event ends the turn.
 func (s *session) failed(data *sdk.SessionErrorData) {
 	if s.running == nil { // a prompt can fail before the CLI reports having taken it
-		s.running, s.sent = s.sent, nil
+		s.running, s.next = s.next, nil
 	}
 	if t := s.running; t != nil && !t.discarded {
 		t.fault = s.account.fault(data)

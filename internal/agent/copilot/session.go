@@ -37,8 +37,8 @@ type session struct {
 	guard chan struct{}
 	// outbox is emitted once guard is free, so that a host which blocks holds up no method.
 	outbox []agent.Event
-	// running is the turn that the CLI works on. sent is one that it has been given, but not begun.
-	running, sent *turnState
+	// running is the turn that the CLI works on. next is one that it has not begun yet.
+	running, next *turnState
 	calls         map[string]*call
 	// callsChanged is closed and replaced when calls grows.
 	callsChanged chan struct{}
@@ -164,17 +164,20 @@ func (s *session) must(err error) {
 
 func (s *session) Prompt(ctx context.Context, prompt agent.Prompt) error {
 	return s.locked(ctx, func() error {
-		s.sent = &turnState{id: prompt.ID, prompt: prompt.Full()}
+		s.next = &turnState{id: prompt.ID, prompt: prompt.Full()}
+		if s.running != nil { // a continuation, whose end sends the prompt
+			return nil
+		}
 		return s.send(ctx)
 	})
 }
 
-// send gives the CLI the prompt of s.sent, to run after a continuation if one is under way.
+// send gives the CLI the next prompt. An enqueued one would wait for every background task.
 func (s *session) send(ctx context.Context) (err error) {
 	// The SDK's write ignores its context, and a frozen CLI reads nothing.
 	defer context.AfterFunc(ctx, func() { s.link.drop(context.Cause(ctx)) })()
-	s.sent.discarded = false
-	if s.sent.messageID, err = s.remote.Send(ctx, sdk.MessageOptions{Prompt: s.sent.prompt, Mode: "enqueue"}); err != nil {
+	s.next.discarded = false
+	if s.next.messageID, err = s.remote.Send(ctx, sdk.MessageOptions{Prompt: s.next.prompt, Mode: "immediate"}); err != nil {
 		return s.link.explain(err)
 	}
 	return nil
@@ -182,7 +185,7 @@ func (s *session) send(ctx context.Context) (err error) {
 
 func (s *session) Interrupt(ctx context.Context, turnID string) error {
 	return s.locked(ctx, func() error {
-		for _, t := range []*turnState{s.running, s.sent} {
+		for _, t := range []*turnState{s.running, s.next} {
 			if t != nil && t.id == turnID {
 				t.interrupted = true
 				return s.abort(ctx)
@@ -197,8 +200,8 @@ func (s *session) abort(ctx context.Context) error {
 	if s.running != nil {
 		s.running.discarded = true
 	}
-	if s.sent != nil {
-		s.sent.discarded = true
+	if s.next != nil {
+		s.next.discarded = true
 	}
 	return s.remote.Abort(ctx)
 }

@@ -22,7 +22,7 @@ type offer struct{ promptID, messageID string }
 // background, even those that start later. A prompt that is still held at the end never runs.
 func (h headless) Steer(ctx context.Context, turnID string, prompt agent.Prompt) error {
 	return h.locked(ctx, func() error {
-		for _, t := range []*turnState{h.running, h.sent} {
+		for _, t := range []*turnState{h.running, h.next} {
 			if t != nil && t.id == turnID {
 				t.held = append(t.held, prompt)
 			}
@@ -34,27 +34,27 @@ func (h headless) Steer(ctx context.Context, turnID string, prompt agent.Prompt)
 func (s *session) steeringHooks() *sdk.SessionHooks {
 	return &sdk.SessionHooks{
 		OnPostToolUse: func(input sdk.PostToolUseHookInput, _ sdk.HookInvocation) (*sdk.PostToolUseHookOutput, error) {
-			s.toolReturned(input.ToolCallID)
+			s.toolReturned(input.ToolName, encode(input.ToolArgs))
 			return nil, nil
 		},
 		OnPostToolUseFailure: func(input sdk.PostToolUseFailureHookInput, _ sdk.HookInvocation) (*sdk.PostToolUseFailureHookOutput, error) {
-			s.toolReturned(input.ToolCallID)
+			s.toolReturned(input.ToolName, encode(input.ToolArgs))
 			return nil, nil
 		},
 	}
 }
 
 // toolReturned runs while the CLI waits, between a tool's result and the next model request.
-func (s *session) toolReturned(id string) {
+func (s *session) toolReturned(tool, input string) {
 	ctx, cancel := context.WithTimeout(s.life, catchUpTime)
 	defer cancel()
 	for {
 		var behind chan struct{}
 		_ = s.locked(ctx, func() error { // if it fails, the steers stay held
-			if returned := s.calls[id]; returned != nil {
+			if returned := s.openCall(tool, input); returned != nil {
 				returned.returned = true
 				s.offerSteers(returned)
-			} else if t := cmp.Or(s.running, s.sent); t != nil && len(t.held) > 0 {
+			} else if t := cmp.Or(s.running, s.next); t != nil && len(t.held) > 0 {
 				behind = s.callsChanged
 			}
 			return nil
@@ -68,6 +68,16 @@ func (s *session) toolReturned(id string) {
 			return
 		}
 	}
+}
+
+// openCall finds a call by what it does, since the CLI does not tell a hook the call's id.
+func (s *session) openCall(tool, input string) *call {
+	for _, open := range s.calls {
+		if open.tool == tool && open.input == input && !open.returned {
+			return open
+		}
+	}
+	return nil
 }
 
 func (s *session) offerSteers(returned *call) {

@@ -15,7 +15,7 @@ import (
 // turnState is a turn of the relay's, which spans many of what the CLI calls turns.
 type turnState struct {
 	id string
-	// prompt and messageID are empty in a turn that began without Prompt.
+	// prompt is empty in a turn that began without Prompt, and messageID until the prompt is sent.
 	prompt, messageID string
 	// interrupted is set if this turn was asked to end, and discarded by any abort that reaches it.
 	interrupted, discarded bool
@@ -30,8 +30,8 @@ type turnState struct {
 
 // A call is a tool call that the model has asked for and that has not ended.
 type call struct {
-	tool     string
-	subagent bool
+	tool, input string
+	subagent    bool
 	// shown is set once ToolStarted is emitted, and returned once the tool has its result.
 	shown, returned bool
 	// allowed is the last permission granted. The CLI asks twice about a command that names an outside path.
@@ -72,7 +72,7 @@ func (s *session) alive() {
 func (s *session) translateSubagent(data sdk.SessionEventData) {
 	switch data := data.(type) {
 	case *sdk.ToolExecutionStartData:
-		s.noteCall(data.ToolCallID, data.ToolName).subagent = true
+		s.noteCall(data.ToolCallID, data.ToolName, data.Arguments).subagent = true
 	case *sdk.ToolExecutionCompleteData:
 		delete(s.calls, data.ToolCallID)
 	}
@@ -99,7 +99,7 @@ func (s *session) translateMain(data sdk.SessionEventData) {
 		s.messageFinished(data)
 	case *sdk.ToolExecutionStartData:
 		s.current()
-		s.noteCall(data.ToolCallID, data.ToolName).shown = true
+		s.noteCall(data.ToolCallID, data.ToolName, data.Arguments).shown = true
 		s.emit(agent.ToolStarted{ID: data.ToolCallID, Name: data.ToolName, Summary: summary(data.Arguments), Input: encode(data.Arguments)})
 	case *sdk.ToolExecutionCompleteData:
 		s.toolEnded(data)
@@ -132,14 +132,14 @@ func (s *session) current() *turnState {
 }
 
 func (s *session) messageTaken(data *sdk.UserMessageData) {
-	if s.sent == nil || s.sent.messageID != value(data.MessageID) {
+	if s.next == nil || data.MessageID == nil || s.next.messageID != value(data.MessageID) {
 		s.steerTaken(data)
 		return
 	}
-	if s.running != nil { // a queued message follows the turn before it with no idle event
+	if s.running != nil { // a continuation slipped in first, and no idle event parts the two
 		s.endTurn(nil)
 	}
-	s.running, s.sent = s.sent, nil
+	s.running, s.next = s.next, nil
 	if s.running.interrupted { // the abort may have come too early to catch it
 		s.must(s.abort(s.life))
 	}
@@ -155,7 +155,7 @@ func (s *session) write(text string) {
 
 func (s *session) messageFinished(data *sdk.AssistantMessageData) {
 	for _, request := range data.ToolRequests {
-		s.noteCall(request.ToolCallID, request.Name)
+		s.noteCall(request.ToolCallID, request.Name, request.Arguments)
 	}
 	t := s.running
 	if t == nil {
@@ -168,9 +168,9 @@ func (s *session) messageFinished(data *sdk.AssistantMessageData) {
 	s.emit(agent.Paragraph{})
 }
 
-func (s *session) noteCall(id, tool string) *call {
+func (s *session) noteCall(id, tool string, arguments any) *call {
 	if s.calls[id] == nil {
-		s.calls[id] = &call{tool: tool}
+		s.calls[id] = &call{tool: tool, input: encode(arguments)}
 		close(s.callsChanged)
 		s.callsChanged = make(chan struct{})
 	}
@@ -209,11 +209,12 @@ func (s *session) idle(aborted bool) {
 		s.endTurn(t.offered)
 	}
 	switch {
-	case !aborted || s.sent == nil || !s.sent.discarded:
-	case s.sent.interrupted:
-		s.emit(agent.Ended{TurnID: s.sent.id})
-		s.sent = nil
-	default: // the abort was meant for the continuation before it
+	case s.next == nil:
+	case s.next.messageID != "" && (!aborted || !s.next.discarded): // the CLI has it
+	case s.next.interrupted:
+		s.emit(agent.Ended{TurnID: s.next.id})
+		s.next = nil
+	default: // it waited for a continuation, or was discarded when that was stopped
 		s.must(s.send(s.life))
 	}
 }

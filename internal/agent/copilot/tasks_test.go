@@ -1,0 +1,132 @@
+package copilot_test
+
+import (
+	"context"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/oar-relay/oar/internal/agent"
+	"github.com/oar-relay/oar/internal/agent/agenttest"
+	"github.com/oar-relay/oar/internal/mockmodel"
+	"github.com/oar-relay/oar/internal/turn"
+)
+
+func inBackground(command string) mockmodel.Reply {
+	return mockmodel.Use("bash", object{"command": command, "description": "Bail the bilge", "mode": "async"})
+}
+
+func TestAFinishedTaskBringsAContinuation(t *testing.T) {
+	t.Parallel()
+	onBothEngines(t, func(t *testing.T, fixture agenttest.Fixture) {
+		r, s := start(t, fixture, play{"Bail.": {inBackground(awaitGate + "; exit 3"), mockmodel.Say("Bailing.")}})
+		first := s.Turn("Bail.")
+		started := agenttest.All[agent.TaskStarted](first.Events)
+		require.Len(t, started, 1, "%v", first.Events)
+		assert.Equal(t, "Bail the bilge", started[0].Description)
+		r.openGate()
+
+		continuation := s.Finish(agenttest.Await[agent.Continued](s.Host, nil).TurnID)
+		assert.Equal(t, "Nothing more.", continuation.Text())
+		assert.Equal(t, []agent.TaskEnded{{ID: started[0].ID, Status: turn.TaskFailed}}, agenttest.All[agent.TaskEnded](s.Events()))
+	})
+}
+
+func TestAStoppedTaskBringsNoContinuation(t *testing.T) {
+	t.Parallel()
+	_, s := start(t, login, play{"Bail.": {inBackground(awaitGate)}, "Report.": {mockmodel.Say("Dry.")}})
+	s.Turn("Bail.")
+	task := agenttest.Await[agent.TaskStarted](s.Host, nil)
+	require.NoError(t, s.Agent.(agent.TaskStopper).StopTask(t.Context(), task.ID))
+
+	assert.Equal(t, agent.TaskEnded{ID: task.ID, Status: turn.TaskStopped}, agenttest.Await[agent.TaskEnded](s.Host, nil))
+	assert.Equal(t, "Dry.", s.Turn("Report.").Text())
+	assert.Empty(t, agenttest.All[agent.Continued](s.Events()))
+}
+
+func TestATaskHoldsUpNoPrompt(t *testing.T) {
+	t.Parallel()
+	onBothEngines(t, func(t *testing.T, fixture agenttest.Fixture) {
+		_, s := start(t, fixture, play{"Bail.": {inBackground(awaitGate)}, "Report.": {mockmodel.Say("Wet.")}})
+		s.Turn("Bail.")
+
+		assert.Equal(t, "Wet.", s.Turn("Report.").Text())
+		assert.Empty(t, agenttest.All[agent.TaskEnded](s.Events()))
+	})
+}
+
+func TestStopWithdrawsTheCardAndReportsTheTaskThatItEnds(t *testing.T) {
+	t.Parallel()
+	_, s := start(t, login, play{"Bail.": {inBackground(awaitGate)}, "Ask.": {mockmodel.Do(form("Which way?", object{"way": object{"type": "string"}}))}})
+	s.Turn("Bail.")
+	withdrawn := make(chan struct{})
+	s.Respond(func(ctx context.Context, request turn.Request) turn.Answer {
+		defer close(withdrawn)
+		return agenttest.Ignore(ctx, request)
+	})
+	id := s.Begin("Ask.")
+	s.Until("the question", func() bool { return len(s.Requests()) == 2 })
+	s.Interrupt(id)
+
+	s.Finish(id)
+	<-withdrawn
+	assert.Equal(t, turn.TaskStopped, agenttest.Await[agent.TaskEnded](s.Host, nil).Status)
+}
+
+func TestAPromptDuringAContinuationRunsAfterIt(t *testing.T) {
+	t.Parallel()
+	for _, ending := range []string{"finishes", "is stopped"} {
+		t.Run("which "+ending, func(t *testing.T) {
+			release := make(chan struct{})
+			r, s := start(t, login, play{
+				"Bail.":                      {inBackground("tail -f /dev/null"), inBackground(awaitGate)},
+				"has completed successfully": {{}, {Text: []string{"Bailed."}, Hold: release}},
+				"Report.":                    {mockmodel.Say("Dry.")},
+			})
+			s.Turn("Bail.")
+			r.openGate()
+			s.AwaitText("Bailed.")
+			continued := agenttest.Await[agent.Continued](s.Host, nil).TurnID
+			id := s.Begin("Report.")
+			if ending == "finishes" {
+				close(release)
+			} else {
+				s.Interrupt(continued)
+			}
+
+			assert.Equal(t, "Bailed.", s.Finish(continued).Text())
+			assert.Equal(t, "Dry.", s.Finish(id).Text())
+			assert.Equal(t, 1, strings.Count(r.lastRequest().Text, "Report."))
+			assert.Equal(t, turn.TaskCompleted, agenttest.Await[agent.TaskEnded](s.Host, nil).Status)
+		})
+	}
+}
+
+func TestASubagentIsATaskWhoseWordsStayOutOfTheReply(t *testing.T) {
+	t.Parallel()
+	release := make(chan struct{})
+	task := object{"name": "lookout", "agent_type": "general-purpose", "description": "Keep a lookout", "prompt": "Climb the mast.", "mode": "background"}
+	_, s := start(t, login, play{
+		"Post a lookout.": {mockmodel.Use("task", task), mockmodel.Say("Posted.")},
+		"Climb the mast.": {{Wait: release, Text: []string{"Land ho!"}}},
+	})
+	s.Turn("Post a lookout.")
+	assert.Equal(t, "Keep a lookout", agenttest.Await[agent.TaskStarted](s.Host, nil).Description)
+	close(release)
+
+	s.Finish(agenttest.Await[agent.Continued](s.Host, nil).TurnID)
+	assert.Equal(t, turn.TaskCompleted, agenttest.Await[agent.TaskEnded](s.Host, nil).Status)
+	assert.Equal(t, "Posted.\n\nNothing more.", s.Events().Text())
+}
+
+func TestAResumedAgentDoesNotReportOldTasks(t *testing.T) {
+	t.Parallel()
+	_, s := start(t, login, play{"Bail.": {inBackground(awaitGate)}, "Report.": {mockmodel.Say("Dry.")}})
+	s.Turn("Bail.")
+
+	next := s.Relaunch()
+	assert.Equal(t, "Dry.", next.Turn("Report.").Text())
+	assert.Empty(t, agenttest.All[agent.TaskStarted](next.Events()))
+}
