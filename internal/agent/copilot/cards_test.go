@@ -4,12 +4,12 @@ import (
 	"context"
 	"os"
 	"path/filepath"
-	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/oar-relay/oar/internal/agent"
 	"github.com/oar-relay/oar/internal/agent/agenttest"
 	"github.com/oar-relay/oar/internal/mockmodel"
 	"github.com/oar-relay/oar/internal/turn"
@@ -32,7 +32,7 @@ func TestNothingChangesUntilThePlanIsApproved(t *testing.T) {
 		s.Respond(agenttest.Deny)
 		s.Turn("Plan the voyage.")
 		assert.Equal(t, turn.Request{Kind: turn.CardPlan, Plan: "Sail west."}, s.AwaitRequest())
-		assert.True(t, strings.Contains(r.lastRequest().Text, agenttest.Refusal), "the model was not told why")
+		assert.Contains(t, r.lastRequest().Text, agenttest.Refusal)
 		assert.NoFileExists(t, log)
 
 		s.Respond(func(ctx context.Context, request turn.Request) turn.Answer {
@@ -131,6 +131,7 @@ func TestTheExtensionLeavesTheWorkspaceAndTheUsersSetUpAlone(t *testing.T) {
 	r := newRig(t, extension, play{"Sound.": {mockmodel.Do(shell("sh -c true"))}}.script)
 	writeFile(t, r.home("settings.json"), settings)
 	s := r.launch(turn.ModeAgent)
+	assert.NotImplements(t, (*agent.Steerer)(nil), s.Agent)
 	s.Turn("Sound.")
 	s.Close()
 

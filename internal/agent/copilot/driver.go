@@ -9,6 +9,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"runtime"
 
 	"github.com/google/uuid"
 
@@ -33,7 +34,11 @@ func OpenAI(machine agent.Machine) agent.Driver {
 
 // Extension runs the interactive CLI on the machine's Copilot login, and joins it as an extension.
 func Extension(machine agent.Machine) agent.Driver {
-	return driver{machine, loginAccount(machine), openInteractive}
+	account := loginAccount(machine)
+	if runtime.GOOS == "windows" {
+		account.lacks = turn.Faultf(turn.CodeNotInstalled, "The extension needs a Linux or macOS worker. On Windows, use the provider copilot.")
+	}
+	return driver{machine, account, openInteractive}
 }
 
 type driver struct {

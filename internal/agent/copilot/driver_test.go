@@ -4,6 +4,8 @@ import (
 	"errors"
 	"net/http"
 	"net/http/httptest"
+	"os"
+	"os/exec"
 	"path/filepath"
 	"testing"
 
@@ -12,6 +14,7 @@ import (
 
 	"github.com/oar-relay/oar/internal/agent"
 	"github.com/oar-relay/oar/internal/agent/agenttest"
+	"github.com/oar-relay/oar/internal/mockmodel"
 	"github.com/oar-relay/oar/internal/turn"
 )
 
@@ -32,6 +35,23 @@ func TestCheckReportsTheVersionAndTheModel(t *testing.T) {
 	r.fixture.Model = ""
 	r.launch(turn.ModeAgent).Turn("Report.")
 	assert.Equal(t, "compass", r.lastRequest().Model)
+}
+
+func TestTheLauncherThatNpmInstallsWorksToo(t *testing.T) {
+	t.Parallel()
+	node, err := exec.LookPath("node")
+	if err != nil {
+		agenttest.Missing(t, "node")
+	}
+	onBothEngines(t, func(t *testing.T, fixture agenttest.Fixture) {
+		r := newRig(t, fixture, play{"Report.": {mockmodel.Say("Dry.")}}.script)
+		launcher := filepath.Join(filepath.Dir(agenttest.Program(t, "copilot")), "..", "copilot", "npm-loader.js")
+		require.NoError(t, os.Symlink(node, filepath.Join(r.machine.Env["PATH"], "node")))
+		require.NoError(t, os.Symlink(launcher, filepath.Join(r.machine.Env["PATH"], "copilot")))
+		delete(r.machine.Env, "OAR_COPILOT_PATH")
+
+		assert.Equal(t, "Dry.", r.launch(turn.ModeAgent).Turn("Report.").Text())
+	})
 }
 
 func TestOpenAINamesTheSettingThatIsWrong(t *testing.T) {

@@ -160,10 +160,10 @@ func (l *link) forward(toSDK io.Writer, fromCLI io.Reader) {
 
 // close ends the CLI, with all that it started, and the SDK.
 func (l *link) close() {
+	if l.client != nil {
+		l.client.ForceStop() // first, or it prints the broken connection on stdout
+	}
 	l.drop(errors.New("it was closed"))
 	l.process.Close()
-	if l.client != nil {
-		l.client.ForceStop()
-	}
 	l.workers.Wait()
 }

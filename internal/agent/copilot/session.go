@@ -31,6 +31,7 @@ type session struct {
 	end     context.CancelFunc
 	workers sync.WaitGroup
 	events  chan sdk.SessionEvent
+	relist  chan struct{}
 
 	// guard is a lock on the fields below that a context can give up on. It is held across a send,
 	// so that a message's id is known before any event names it.
@@ -53,6 +54,7 @@ func newSession(account account, workspace string, host agent.Host) *session {
 		workspace:    workspace,
 		host:         host,
 		events:       make(chan sdk.SessionEvent),
+		relist:       make(chan struct{}, 1),
 		guard:        make(chan struct{}, 1),
 		calls:        map[string]*call{},
 		callsChanged: make(chan struct{}),
@@ -114,7 +116,9 @@ func (s *session) listen() {
 	for {
 		select {
 		case event := <-s.events:
-			s.receive(event)
+			s.report(func() { s.translate(event) })
+		case <-s.relist:
+			s.report(func() { s.listTasks(true) })
 		case <-lost:
 			lost = nil
 		case <-drained:
@@ -131,10 +135,11 @@ func (s *session) listen() {
 	}
 }
 
-func (s *session) receive(event sdk.SessionEvent) {
+// report does work under the lock, and then emits what that put in the outbox.
+func (s *session) report(work func()) {
 	var outbox []agent.Event
 	_ = s.locked(s.life, func() error { // fails only once the session has ended
-		s.translate(event)
+		work()
 		outbox, s.outbox = s.outbox, nil
 		return nil
 	})

@@ -86,11 +86,5 @@ func TestASteerThatIsNotTakenNeverRuns(t *testing.T) {
 
 	s.Turn("Sound.")
 	assert.Empty(t, agenttest.All[agent.SteerTaken](s.Events()))
-	assert.False(t, strings.Contains(r.lastRequest().Text, "Mutiny"), "the model saw a steer")
-}
-
-func TestTheExtensionDoesNotSteer(t *testing.T) {
-	t.Parallel()
-	_, s := start(t, extension, nil)
-	assert.NotImplements(t, (*agent.Steerer)(nil), s.Agent)
+	assert.NotContains(t, r.lastRequest().Text, "Mutiny")
 }

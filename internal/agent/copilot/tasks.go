@@ -15,6 +15,10 @@ import (
 
 func (s *session) StopTask(ctx context.Context, taskID string) error {
 	_, err := s.remote.RPC.Tasks.Cancel(ctx, &rpc.TasksCancelRequest{ID: taskID})
+	select {
+	case s.relist <- struct{}{}: // a task that had already exited sets off no event
+	default:
+	}
 	return err
 }
 
@@ -27,8 +31,9 @@ func (s *session) tasksChanged() {
 }
 
 // listTasks reports how the CLI's list has changed. That list calls every shell that exited
-// completed, so until the turn is over such a shell waits for the notification with its exit code.
-func (s *session) listTasks(turnOver bool) {
+// completed, so unless final is set such a shell waits for the notification with its exit code,
+// which the CLI holds back for up to a minute while other tasks run.
+func (s *session) listTasks(final bool) {
 	list, err := s.remote.RPC.Tasks.List(s.life)
 	if err != nil {
 		s.must(err)
@@ -42,7 +47,7 @@ func (s *session) listTasks(turnOver bool) {
 			if value(task.ExecutionMode) == rpc.TaskExecutionModeBackground {
 				s.noteTask(task.ID, cmp.Or(task.Description, task.Command), task.Status)
 			}
-			if turnOver || task.Status != rpc.TaskStatusCompleted {
+			if final || task.Status != rpc.TaskStatusCompleted {
 				s.endTask(task.ID, taskStatuses[task.Status])
 			}
 		case *rpc.TaskAgentInfo:

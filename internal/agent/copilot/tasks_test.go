@@ -2,8 +2,10 @@ package copilot_test
 
 import (
 	"context"
+	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -46,6 +48,20 @@ func TestAStoppedTaskBringsNoContinuation(t *testing.T) {
 	assert.Empty(t, agenttest.All[agent.Continued](s.Events()))
 }
 
+func TestStoppingATaskThatHasExitedEndsIt(t *testing.T) {
+	t.Parallel()
+	r, s := start(t, login, play{"Bail.": {inBackground("tail -f /dev/null"), inBackground(awaitGate)}})
+	task := agenttest.All[agent.TaskStarted](s.Turn("Bail.").Events)[1]
+	r.openGate()
+	require.Eventually(t, func() bool {
+		return !slices.ContainsFunc(agenttest.Processes(t, r.machine), func(p agenttest.Process) bool { return strings.Contains(p.Command, awaitGate) })
+	}, s.Patience, 100*time.Millisecond)
+	require.NoError(t, s.Agent.(agent.TaskStopper).StopTask(t.Context(), task.ID))
+
+	assert.Equal(t, task.ID, agenttest.Await[agent.TaskEnded](s.Host, nil).ID)
+	assert.Empty(t, agenttest.All[agent.Continued](s.Events()))
+}
+
 func TestATaskHoldsUpNoPrompt(t *testing.T) {
 	t.Parallel()
 	onBothEngines(t, func(t *testing.T, fixture agenttest.Fixture) {
@@ -81,7 +97,7 @@ func TestAPromptDuringAContinuationRunsAfterIt(t *testing.T) {
 		t.Run("which "+ending, func(t *testing.T) {
 			release := make(chan struct{})
 			r, s := start(t, login, play{
-				"Bail.":                      {inBackground("tail -f /dev/null"), inBackground(awaitGate)},
+				"Bail.":                      {inBackground(awaitGate)},
 				"has completed successfully": {{}, {Text: []string{"Bailed."}, Hold: release}},
 				"Report.":                    {mockmodel.Say("Dry.")},
 			})

@@ -198,6 +198,7 @@ func (s *session) idle(aborted bool) {
 	s.listTasks(true)
 	if aborted {
 		s.cards.withdrawAll(s.life)
+		clear(s.calls) // the subagents' too
 	}
 	if t := s.running; t != nil {
 		if aborted || t.discarded {
