@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -77,6 +78,11 @@ func (f *fakeCLI) answer(prompt string) {
 		f.event("tool.execution_complete", object{"toolCallId": "never started"})
 	case "enormous":
 		fmt.Print("Content-Length: 999999999999\r\n\r\n")
+	case "quota":
+		quota := object{"premium": object{"remainingPercentage": 0, "resetDate": "2031-02-01T00:00:00Z"}}
+		f.event("model.call_failure", object{"source": "top_level", "errorCode": "quota_exceeded", "quotaSnapshots": quota})
+		f.event("assistant.idle", object{"aborted": true})
+		return
 	case "last tool":
 		f.event("tool.execution_start", object{"toolCallId": "call", "toolName": "task_complete"})
 		f.event("permission.requested", object{"requestId": "ask", "permissionRequest": object{"kind": "novel", "toolCallId": "call", "what": "all"}})
@@ -126,6 +132,16 @@ func TestASteerThatTheCLIRunsAfterTheTurnIsTheNextTurn(t *testing.T) {
 	assert.Equal(t, "Answered steer.", s.Finish(next).Text())
 	unknownKind := &turn.Permission{Tool: "task_complete", Effect: turn.EffectOther, Input: `{"kind":"novel","what":"all"}`}
 	assert.Equal(t, unknownKind, s.AwaitRequest().Permission)
+}
+
+func TestASpentQuotaComesWithItsReset(t *testing.T) {
+	t.Parallel()
+	s := newFake(t, "1.0.102").launch(turn.ModeAgent)
+	fault := s.AwaitEnd(s.Begin("quota")).Fault
+
+	require.NotNil(t, fault)
+	assert.Equal(t, turn.CodeUsageLimit, fault.Code)
+	assert.Equal(t, "2031-02-01", fault.Until.Format(time.DateOnly))
 }
 
 func TestAnOldCLIIsRefused(t *testing.T) {

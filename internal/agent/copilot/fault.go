@@ -4,15 +4,11 @@ import (
 	"cmp"
 	"net/http"
 	"strings"
-	"time"
 
 	sdk "github.com/github/copilot-sdk/go"
 
 	"github.com/oar-relay/oar/internal/turn"
 )
-
-// unknownReset is how long a conversation is parked at a limit whose reset the CLI does not give.
-const unknownReset = 15 * time.Minute
 
 // requestFailed ends the turn at once if the CLI's retries, which take a minute, cannot succeed.
 func (s *session) requestFailed(data *sdk.ModelCallFailureData) {
@@ -25,8 +21,9 @@ func (s *session) requestFailed(data *sdk.ModelCallFailureData) {
 		return
 	}
 	for _, quota := range data.QuotaSnapshots {
-		if spent := !quota.IsUnlimitedEntitlement && quota.RemainingPercentage <= 0; spent && fault.Code == turn.CodeUsageLimit && value(quota.ResetDate).After(time.Now()) {
-			fault.Until = *quota.ResetDate
+		// A rate limit lifts long before the month's quota does.
+		if spent := !quota.IsUnlimitedEntitlement && quota.RemainingPercentage <= 0; spent && value(data.ErrorCode) == "quota_exceeded" {
+			fault.Until = value(quota.ResetDate)
 		}
 	}
 	t.fault = fault
@@ -39,9 +36,7 @@ func limitFault(code, said string) *turn.Fault {
 	case "insufficient_quota", "billing_not_configured":
 		return turn.Faultf(turn.CodeNoBalance, "The account has no credit left. The provider said: %s", said)
 	case "quota_exceeded", "user_weekly_rate_limited", "user_global_rate_limited", "user_model_rate_limited":
-		fault := turn.Faultf(turn.CodeUsageLimit, "The account has reached a usage limit. The provider said: %s", said)
-		fault.Until = time.Now().Add(unknownReset)
-		return fault
+		return turn.Faultf(turn.CodeUsageLimit, "The account has reached a usage limit. The provider said: %s", said)
 	}
 	return nil
 }

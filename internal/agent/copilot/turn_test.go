@@ -6,7 +6,6 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -118,7 +117,6 @@ func TestRefusalsAreClassedWithoutWaitingForRetries(t *testing.T) {
 			fault := s.AwaitEnd(s.Begin(refusal.code)).Fault
 			require.NotNil(t, fault, refusal.code)
 			assert.Equal(t, refusal.want, fault.Code, fault.Detail)
-			assert.Equal(t, refusal.want == turn.CodeUsageLimit, fault.Until.After(time.Now()))
 			assert.NotContains(t, fault.Detail, key)
 			assert.Less(t, len(r.model.Requests())-before, 6, "tries after %s", refusal.code)
 		}
