@@ -87,11 +87,14 @@ func bounded(ctx context.Context) (context.Context, context.CancelFunc) {
 	return context.WithTimeout(ctx, Timeout)
 }
 
-type timeoutHook struct{}
+// TimeoutHook applies Timeout to a client.
+type TimeoutHook struct{}
 
-func (timeoutHook) DialHook(next redis.DialHook) redis.DialHook { return next }
+// DialHook implements redis.Hook.
+func (TimeoutHook) DialHook(next redis.DialHook) redis.DialHook { return next }
 
-func (timeoutHook) ProcessHook(next redis.ProcessHook) redis.ProcessHook {
+// ProcessHook implements redis.Hook.
+func (TimeoutHook) ProcessHook(next redis.ProcessHook) redis.ProcessHook {
 	return func(ctx context.Context, cmd redis.Cmder) error {
 		ctx, cancel := bounded(ctx)
 		defer cancel()
@@ -99,7 +102,8 @@ func (timeoutHook) ProcessHook(next redis.ProcessHook) redis.ProcessHook {
 	}
 }
 
-func (timeoutHook) ProcessPipelineHook(next redis.ProcessPipelineHook) redis.ProcessPipelineHook {
+// ProcessPipelineHook implements redis.Hook.
+func (TimeoutHook) ProcessPipelineHook(next redis.ProcessPipelineHook) redis.ProcessPipelineHook {
 	return func(ctx context.Context, cmds []redis.Cmder) error {
 		ctx, cancel := bounded(ctx)
 		defer cancel()

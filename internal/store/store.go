@@ -26,6 +26,9 @@ const Format = 1
 // means that the store is out of reach for now.
 var ErrCorrupt = errors.New("stored data is damaged")
 
+// ErrDisk marks a write that a journal could not make. It changed nothing.
+var ErrDisk = errors.New("cannot write to disk")
+
 // Options configure a store.
 type Options struct {
 	Backend Backend
@@ -58,7 +61,7 @@ type Store struct {
 // Open connects to the backend. It refuses data in a newer format, and leaves that untouched.
 func Open(ctx context.Context, options Options) (*Store, error) {
 	client := options.Backend.Connect()
-	client.AddHook(timeoutHook{})
+	client.AddHook(TimeoutHook{})
 	s := &Store{
 		redis: client, journal: options.Backend.Journal, rules: options.Rules, committed: options.Committed, log: options.Log,
 		channelPrefix: fmt.Sprintf("oar:%d:", client.Options().DB),

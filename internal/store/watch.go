@@ -32,7 +32,8 @@ type Watcher struct {
 	bytes   int
 	missed  bool
 
-	last string
+	last  string
+	ended bool
 	// replayed holds the ids that came from the log, and may come again from the subscription.
 	replayed map[string]struct{}
 }
@@ -80,6 +81,9 @@ func (s *Store) WatchList() *Watcher {
 
 // Last is the id of the last event that the watcher has passed.
 func (w *Watcher) Last() string { return w.last }
+
+// Ended reports whether the watcher has passed the deletion of its conversation.
+func (w *Watcher) Ended() bool { return w.ended }
 
 // Close stops watching.
 func (w *Watcher) Close() {
@@ -164,12 +168,13 @@ func (w *Watcher) Take(ctx context.Context) ([]Event, error) {
 	for _, event := range backlog {
 		if event.previous == w.last {
 			events, w.last, w.replayed = append(events, event), event.ID, nil
+			w.ended = event.Type == turn.EventDeleted
 		} else if _, seen := w.replayed[event.ID]; !seen && event.ID != w.last {
 			missed = true
 			break
 		}
 	}
-	if !missed {
+	if !missed || w.ended {
 		return events, nil
 	}
 	replay, err := w.replay(ctx)
@@ -179,6 +184,7 @@ func (w *Watcher) Take(ctx context.Context) ([]Event, error) {
 func (w *Watcher) replay(ctx context.Context) ([]Event, error) {
 	events, err := w.store.eventsAfter(ctx, w.conversation, w.last)
 	if errors.Is(err, turn.ErrNoConversation) {
+		w.ended = true
 		data, err := json.Marshal(turn.Deletion{ID: w.conversation})
 		return []Event{{ID: Nonce(), Type: turn.EventDeleted, Data: string(data)}}, err
 	}

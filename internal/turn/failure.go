@@ -2,7 +2,6 @@ package turn
 
 import (
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -64,9 +63,6 @@ var remedies = map[Code]remedy{
 	CodeRecoveryLimit: {},
 	CodeTurnCeiling:   {},
 }
-
-// Codes lists every code that a message can fail with.
-func Codes() []Code { return slices.Sorted(maps.Keys(remedies)) }
 
 func (m *machine) failure(code Code, what string) *Failure {
 	remedy := remedies[code]

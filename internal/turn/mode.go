@@ -8,11 +8,8 @@ import (
 	"time"
 )
 
-// Modes lists the modes, from the one that allows least to the one that allows most.
-var Modes = []Mode{ModePlan, ModeAsk, ModeAgent, ModeAutopilot}
-
 func (m Mode) allowsMoreThan(other Mode) bool {
-	return slices.Index(Modes, m) > slices.Index(Modes, other)
+	return slices.Index(m.Values(), m) > slices.Index(m.Values(), other)
 }
 
 // Guidance is what an agent is told of the mode.

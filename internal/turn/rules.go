@@ -68,6 +68,8 @@ func (b Backoff) after(attempts int) time.Duration {
 type Traits struct {
 	// Name is what notes and buttons call the provider.
 	Name string
+	// Runtime is what the silence watch calls its program, if not Name.
+	Runtime string
 	// Steers says that the agent takes messages during a turn, and HoldsSteersInTools that it
 	// cannot while a tool runs.
 	Steers, HoldsSteersInTools bool

@@ -1,6 +1,7 @@
 package turn
 
 import (
+	"cmp"
 	"fmt"
 	"time"
 )
@@ -74,12 +75,12 @@ func Silent(traits Traits, phase Phase, window time.Duration) *Fault {
 		during = " while a model request was running"
 	}
 	return Faultf(CodeSilent, "System note: the %s runtime sent nothing for %gs%s, so the relay ended the turn.",
-		traits.Name, window.Seconds(), during)
+		cmp.Or(traits.Runtime, traits.Name), window.Seconds(), during)
 }
 
 // Unresponsive is the fault of an agent that did not answer a probe.
 func Unresponsive(traits Traits, silence time.Duration) *Fault {
 	return Faultf(CodeSilent,
 		"System note: the %s runtime stopped answering (nothing for %gs, no reply when asked), so the relay ended the turn.",
-		traits.Name, silence.Seconds())
+		cmp.Or(traits.Runtime, traits.Name), silence.Seconds())
 }

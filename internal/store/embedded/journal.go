@@ -66,7 +66,7 @@ func (s *Server) saveInGroups() {
 		}
 		err := s.db.Update(func(tx *bbolt.Tx) error { return put(tx, group) })
 		if err != nil {
-			err = fmt.Errorf("cannot write to disk: %w", err)
+			err = fmt.Errorf("%w: %w", store.ErrDisk, err)
 		}
 		for _, request := range group {
 			request.done <- err

@@ -1,0 +1,137 @@
+package functions
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"net/http"
+	"reflect"
+	"strings"
+	"time"
+
+	"github.com/danielgtaylor/huma/v2"
+	"github.com/danielgtaylor/huma/v2/adapters/humago"
+
+	"github.com/oar-relay/oar/internal/store"
+	"github.com/oar-relay/oar/internal/turn"
+)
+
+const (
+	// keepAlive is how often a comment shows both ends that the connection lives.
+	keepAlive = 15 * time.Second
+	// writeTimeout drops a client that has stopped reading. It can resume by id.
+	writeTimeout = 30 * time.Second
+)
+
+// Reset says that events were missed, so the client has to fetch again.
+type Reset struct{}
+
+var eventData = map[turn.EventType]any{
+	turn.EventMessage: turn.Message{}, turn.EventDelta: turn.Delta{}, turn.EventActivity: turn.Activity{},
+	turn.EventConversation: turn.Conversation{}, turn.EventDeleted: turn.Deletion{}, turn.EventReset: Reset{},
+}
+
+type watchInput struct {
+	InConversation
+	Header string `header:"Last-Event-ID" maxLength:"100" doc:"Resumes after this event. If absent, the stream starts now."`
+	Query  string `query:"last_event_id" maxLength:"100" doc:"The same, for a client that cannot set headers. The header wins."`
+}
+
+func (a *API) addEvents() {
+	watch := operation{
+		id: "watchConversation", route: "GET /v1/conversations/{id}/events", tag: "Events", summary: "Follow a conversation",
+		description: "Server-sent events, with no gap and no repeat. An id that the relay no longer knows yields `reset`: fetch again, and resume from that page's `last_event_id`.",
+	}
+	handle(a, watch, func(ctx context.Context, in *watchInput) (*huma.StreamResponse, error) {
+		after := strings.TrimSpace(cmp.Or(in.Header, in.Query))
+		watcher, err := a.Store.Watch(ctx, in.ID, after)
+		if err != nil {
+			return nil, err
+		}
+		opening := ": connected\n\n"
+		if after == "" { // an id alone makes a browser resume from here, should it get no event first
+			opening = "id: " + watcher.Last() + "\n\n"
+		}
+		return a.stream(watcher, opening), nil
+	})
+	a.describeEvents(watch, turn.EventMessage, turn.EventDelta, turn.EventActivity, turn.EventConversation, turn.EventDeleted, turn.EventReset)
+
+	watchList := operation{
+		id: "watchConversations", route: "GET /v1/events", tag: "Events", summary: "Follow the list of conversations",
+		description: "Server-sent events for every conversation that changes. It cannot resume: it starts with `reset`, and after each `reset` the client fetches the list.",
+	}
+	handle(a, watchList, func(context.Context, *struct{}) (*huma.StreamResponse, error) {
+		return a.stream(a.Store.WatchList(), ": connected\n\n"), nil
+	})
+	a.describeEvents(watchList, turn.EventConversation, turn.EventDeleted, turn.EventReset)
+}
+
+// describeEvents documents a stream as Huma's sse package would. That package answers 200 before
+// its handler runs, so it cannot say that a conversation does not exist.
+func (a *API) describeEvents(o operation, types ...turn.EventType) {
+	schemas, event := a.OpenAPI().Components.Schemas, &huma.Schema{}
+	for _, eventType := range types {
+		event.OneOf = append(event.OneOf, &huma.Schema{
+			Type: huma.TypeObject, Title: "Event " + string(eventType), Required: []string{"id", "event", "data"},
+			Properties: map[string]*huma.Schema{
+				"id":    {Type: huma.TypeString},
+				"event": {Type: huma.TypeString, Enum: []any{string(eventType)}},
+				"data":  schemas.Schema(reflect.TypeOf(eventData[eventType]), true, ""),
+			},
+		})
+	}
+	a.OpenAPI().Paths[o.huma().Path].Get.Responses["200"].Content = map[string]*huma.MediaType{"text/event-stream": {Schema: event}}
+}
+
+func (a *API) stream(watcher *store.Watcher, opening string) *huma.StreamResponse {
+	return &huma.StreamResponse{Body: func(ctx huma.Context) {
+		defer watcher.Close()
+		r, w := humago.Unwrap(ctx)
+		w.Header().Set("Content-Type", "text/event-stream")
+		w.Header().Set("X-Accel-Buffering", "no")
+		if err := a.follow(r, w, watcher, opening); err != nil {
+			a.Log.Debug("an event stream ended", "error", err)
+		}
+	}}
+}
+
+func (a *API) follow(r *http.Request, w http.ResponseWriter, watcher *store.Watcher, opening string) error {
+	control := http.NewResponseController(w)
+	// say moves the deadline too. It comes often enough that events need not.
+	say := func(text string) error {
+		_ = control.SetWriteDeadline(time.Now().Add(keepAlive + writeTimeout)) // a writer without deadlines needs none
+		_, err := io.WriteString(w, text)
+		return cmp.Or(err, control.Flush())
+	}
+	ticker := time.NewTicker(keepAlive)
+	defer ticker.Stop()
+	err := say(opening)
+	for err == nil && !watcher.Ended() {
+		select {
+		case <-watcher.Ready():
+			var events []store.Event
+			events, err = watcher.Take(r.Context())
+			err = cmp.Or(writeEvents(w, events), control.Flush(), err)
+		case <-ticker.C:
+			if _, signedOut := errors.AsType[huma.StatusError](a.guard.admit(r, false)); signedOut {
+				return nil
+			}
+			err = say(": ping\n\n")
+		case <-r.Context().Done():
+			return nil
+		case <-a.serving.Done():
+			return nil
+		}
+	}
+	return err
+}
+
+func writeEvents(w io.Writer, events []store.Event) error {
+	for _, event := range events {
+		if _, err := io.WriteString(w, "id: "+event.ID+"\nevent: "+string(event.Type)+"\ndata: "+event.Data+"\n\n"); err != nil {
+			return err
+		}
+	}
+	return nil
+}

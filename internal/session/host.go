@@ -1,0 +1,57 @@
+package session
+
+import (
+	"context"
+	"time"
+
+	"github.com/oar-relay/oar/internal/agent"
+	"github.com/oar-relay/oar/internal/turn"
+)
+
+// A host is the worker as one agent, and that agent's relay tools, see it.
+type host struct{ live *live }
+
+func (h host) Emit(event agent.Event) { h.live.send(event) }
+
+func (h host) Ask(ctx context.Context, request turn.Request) turn.Answer {
+	pending := &ask{request: request, answer: make(chan turn.Answer, 1)}
+	if h.live.send(pending) {
+		select {
+		case answer := <-pending.answer:
+			return answer
+		case <-ctx.Done():
+			h.live.send(withdrawal{pending})
+		case <-h.live.ctx.Done():
+		}
+	}
+	return turn.Answer{Verdict: turn.Withdrawn, Text: "The request was withdrawn."}
+}
+
+func (h host) Remember(ctx context.Context, handle string) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(h.live.ctx, cancel)()
+	return h.live.record(ctx, turn.Record{Handle: handle})
+}
+
+func (h host) BackgroundTimeout() time.Duration {
+	store := h.live.m.Store
+	var settings turn.Settings
+	if relay, err := persist(h.live.ctx, h.live.log, func() (*turn.Relay, error) { return store.Relay(h.live.ctx) }); err == nil {
+		settings = relay.Settings
+	}
+	_, timeout := settings.Limits(store.Rules())
+	return timeout
+}
+
+func (h host) Hold(awaits string) (release func()) {
+	call := &relayCall{awaits: awaits, begun: make(chan struct{})}
+	if h.live.send(call) {
+		select {
+		case <-call.begun:
+		case <-h.live.ctx.Done():
+			return func() {}
+		}
+	}
+	return func() { h.live.send(call) }
+}

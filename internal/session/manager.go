@@ -1,0 +1,210 @@
+// Package session runs a worker's live agents: one per conversation, kept warm between turns.
+// It follows the stored state and reports to it, and decides nothing that package turn decides.
+package session
+
+import (
+	"container/list"
+	"context"
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/oar-relay/oar/internal/agent"
+	"github.com/oar-relay/oar/internal/relaytool"
+	"github.com/oar-relay/oar/internal/store"
+	"github.com/oar-relay/oar/internal/workspace"
+)
+
+// Options configure a Manager.
+type Options struct {
+	Worker     string
+	Store      *store.Store
+	Drivers    map[string]agent.Driver
+	Workspaces *workspace.Manager
+	// Tools may be nil, and agents then have no relay tools.
+	Tools *relaytool.Server
+	// Concurrency bounds the turns at work, and also the idle agents.
+	Concurrency int
+	Log         *slog.Logger
+}
+
+// A Manager owns the sessions of one worker.
+type Manager struct {
+	Options
+	// Slots counts the turns at work.
+	Slots *Slots
+	clock *awakeClock
+
+	draining  chan struct{} // closed when the worker begins to shut down
+	graceOver chan struct{}
+	ctx       context.Context // ends when the worker stops waiting for the store
+	abort     context.CancelFunc
+	running   sync.WaitGroup
+
+	mu       sync.Mutex
+	sessions map[string]*session
+	idle     list.List // of *session, longest idle first
+	closed   bool
+}
+
+// NewManager returns a manager with no sessions. The caller must Shutdown it.
+func NewManager(ctx context.Context, options Options) *Manager {
+	m := &Manager{
+		Options: options, Slots: newSlots(options.Concurrency), clock: newAwakeClock(),
+		draining: make(chan struct{}), graceOver: make(chan struct{}), sessions: map[string]*session{},
+	}
+	m.ctx, m.abort = context.WithCancel(context.WithoutCancel(ctx))
+	return m
+}
+
+// A Task asks for the head of a conversation's queue to be run.
+type Task struct {
+	Conversation string `json:"conversation"`
+	Message      int    `json:"message"`
+	Dispatch     string `json:"dispatch"`
+}
+
+// Run claims a task's message, and returns a channel that is closed when its attempt has ended, or
+// at once if the task was out of date. The attempt belongs to the session, not to the caller.
+func (m *Manager) Run(task Task) <-chan struct{} {
+	request := claim{Task: task, taken: make(chan struct{}), ended: make(chan struct{})}
+	s := m.enter(task.Conversation)
+	if s == nil {
+		close(request.ended)
+		return request.ended
+	}
+	s.claims <- request
+	<-request.taken
+	return request.ended
+}
+
+// enter returns a conversation's session, which then stays until it has received a claim.
+func (m *Manager) enter(conversation string) *session {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.closed {
+		return nil
+	}
+	s := m.sessions[conversation]
+	if s == nil {
+		s = newSession(m, conversation)
+		m.sessions[conversation] = s
+		m.running.Go(s.run)
+	}
+	s.expected++
+	return s
+}
+
+// Wake makes a conversation's session reread it.
+func (m *Manager) Wake(conversation string) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if s := m.sessions[conversation]; s != nil {
+		signal(s.wake)
+	}
+}
+
+// WakeAll makes up for wake-ups that may have been lost.
+func (m *Manager) WakeAll() {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for _, s := range m.sessions {
+		signal(s.wake)
+	}
+}
+
+// AwaitEnd waits until a deleted conversation has no agent here.
+func (m *Manager) AwaitEnd(ctx context.Context, conversation string) {
+	m.mu.Lock()
+	s := m.sessions[conversation]
+	m.mu.Unlock()
+	if s == nil {
+		return
+	}
+	signal(s.wake)
+	select {
+	case <-s.done:
+	case <-ctx.Done():
+	}
+}
+
+// Tokens lists the attempts that this worker is working on.
+func (m *Manager) Tokens() []string {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	var tokens []string
+	for _, s := range m.sessions {
+		if s.token != "" {
+			tokens = append(tokens, s.token)
+		}
+	}
+	return tokens
+}
+
+// report publishes what a session is doing, and evicts the longest idle agent if there are too
+// many. It returns false if the session has nothing left and has been removed.
+func (m *Manager) report(s *session, token string, idle, empty bool) (stays bool) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	s.token = token
+	switch {
+	case idle && s.idleEntry == nil:
+		s.idleEntry = m.idle.PushBack(s)
+	case !idle && s.idleEntry != nil:
+		m.idle.Remove(s.idleEntry)
+		s.idleEntry = nil
+	}
+	surplus := m.idle.Front()
+	for range m.idle.Len() - m.Concurrency {
+		signal(surplus.Value.(*session).evict) //nolint:forcetypeassert // the list holds nothing else
+		surplus = surplus.Next()
+	}
+	if empty && s.expected == 0 {
+		delete(m.sessions, s.id)
+		return false
+	}
+	return true
+}
+
+// Shutdown takes no new turn, lets running ones go on until grace ends, hands those back, and
+// returns when every agent is gone.
+func (m *Manager) Shutdown(grace context.Context) {
+	m.mu.Lock()
+	m.closed = true
+	m.mu.Unlock()
+	close(m.draining)
+	finished := make(chan struct{})
+	go func() {
+		m.running.Wait()
+		close(finished)
+	}()
+	select {
+	case <-finished:
+	case <-grace.Done():
+	}
+	close(m.graceOver)
+	// If the store is out of reach, the janitor has to take the turns back instead.
+	giveUp := time.AfterFunc(handBackTimeout, m.abort)
+	<-finished
+	giveUp.Stop()
+	m.abort()
+	m.clock.stop()
+}
+
+const handBackTimeout = 8 * time.Second
+
+func signal(c chan struct{}) {
+	select {
+	case c <- struct{}{}:
+	default:
+	}
+}
+
+func isClosed(c <-chan struct{}) bool {
+	select {
+	case <-c:
+		return true
+	default:
+		return false
+	}
+}

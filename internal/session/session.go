@@ -1,0 +1,236 @@
+package session
+
+import (
+	"container/list"
+	"context"
+	"errors"
+	"log/slog"
+	"slices"
+	"time"
+
+	"github.com/oar-relay/oar/internal/store"
+	"github.com/oar-relay/oar/internal/turn"
+)
+
+// A session is one conversation on this worker. One goroutine runs it and owns its fields, and that
+// goroutine never waits for an agent to answer.
+type session struct {
+	m   *Manager
+	id  string
+	log *slog.Logger
+
+	claims      chan claim
+	wake, evict chan struct{}
+	done        chan struct{}
+
+	// state is the conversation as last seen. It is the zero State once that is gone.
+	state     *turn.State
+	live      *live
+	attempt   *attempt
+	holdsSlot bool
+	idleSince time.Duration
+
+	// Guarded by the manager's mutex.
+	expected  int // claims on their way
+	token     string
+	idleEntry *list.Element
+}
+
+type claim struct {
+	Task
+	taken, ended chan struct{}
+}
+
+func newSession(m *Manager, id string) *session {
+	return &session{
+		m: m, id: id, log: m.Log.With("conversation", id), state: &turn.State{},
+		claims: make(chan claim), wake: make(chan struct{}, 1), evict: make(chan struct{}, 1), done: make(chan struct{}),
+	}
+}
+
+func (s *session) run() {
+	defer close(s.done)
+	timer := time.NewTimer(time.Hour)
+	defer timer.Stop()
+	draining, graceOver := s.m.draining, s.m.graceOver
+	for {
+		var events chan any
+		if s.live != nil {
+			events = s.live.events
+		}
+		select {
+		case request := <-s.claims:
+			s.claim(request)
+		case event := <-events:
+			s.handle(event)
+			if len(events) == 0 || s.attempt.unsaved() >= maxChunkBytes {
+				s.saveReply()
+			}
+		case <-s.wake:
+			s.reread()
+		case <-s.evict:
+			if s.idle() {
+				s.vacate()
+			}
+		case <-timer.C:
+		case <-draining:
+			draining = nil
+		case <-graceOver:
+			graceOver = nil
+		}
+		s.follow()
+		timer.Reset(s.runTimers())
+		if !s.report() {
+			return
+		}
+	}
+}
+
+func (s *session) report() (stays bool) {
+	s.countSlot()
+	token := ""
+	if s.attempt != nil {
+		token = s.attempt.Token
+	}
+	return s.m.report(s, token, s.idle(), s.live == nil && s.attempt == nil)
+}
+
+// countSlot holds a slot just while the turn is at work, and not while it waits for others.
+func (s *session) countSlot() {
+	working := s.attempt != nil && len(s.attempt.asks) == 0 && len(s.attempt.awaits) == 0
+	switch {
+	case working && !s.holdsSlot:
+		s.m.Slots.seize()
+	case !working && s.holdsSlot:
+		s.m.Slots.Release()
+	}
+	s.holdsSlot = working
+}
+
+func (s *session) idle() bool {
+	return s.live != nil && s.attempt == nil &&
+		!slices.ContainsFunc(s.state.Tasks, func(t turn.Task) bool { return t.Status == turn.TaskRunning })
+}
+
+// follow does whatever the stored state asks for and has not been done. It compares states, so a
+// wake-up that is lost or comes twice does no harm.
+func (s *session) follow() {
+	s.letGoIfReplaced()
+	if s.attempt != nil && s.live.ready && s.state.HasSteers(s.m.Store.Rules()) {
+		s.reread()
+	}
+	if s.attempt != nil && s.state.Turn.Stopping() {
+		s.stop()
+	}
+	if isClosed(s.m.draining) {
+		s.windDown()
+	}
+	if s.live != nil {
+		s.live.setMode(s.state.Mode)
+		s.stopTasks()
+	}
+}
+
+// letGoIfReplaced ends an agent whose attempt or seat has been taken from it.
+func (s *session) letGoIfReplaced() {
+	replaced := s.attempt != nil && s.state.Fence() != s.attempt.Token
+	if replaced {
+		s.attempt.log.Info("attempt was replaced")
+		if s.state.Halted == s.attempt.Token || s.state.ID == "" {
+			s.live.interruptNow(s.attempt.turnID)
+		}
+		s.forgetAttempt()
+	}
+	if s.live != nil && (replaced || s.state.Seat.ID != string(s.live.seat)) {
+		s.endAgent()
+	}
+}
+
+func (s *session) windDown() {
+	switch {
+	case s.attempt == nil && s.live != nil:
+		s.vacate()
+	case s.attempt != nil && (s.state.Turn.Waiting() || isClosed(s.m.graceOver)):
+		s.abandon(turn.Finish{Cause: turn.CauseRestart, Detail: "The worker was shut down."})
+	}
+}
+
+// vacate ends an agent between turns.
+func (s *session) vacate() {
+	seat := s.live.seat
+	s.endAgent()
+	s.commit(turn.Vacate{SeatID: seat})
+}
+
+func (s *session) endAgent() {
+	s.live.close()
+	s.live = nil
+}
+
+// reread fetches the conversation, and passes on the answers and steers that are there.
+func (s *session) reread() {
+	if s.attempt == nil {
+		s.readState()
+		return
+	}
+	if outcome := s.commit(turn.Sync{Attempt: s.attempt.Attempt, Offer: s.live.ready}); outcome != nil {
+		steered := s.deliverSteers(outcome.Steers)
+		s.deliverAnswers(outcome.Message, steered)
+	}
+}
+
+func (s *session) readState() {
+	state, err := persist(s.m.ctx, s.log, func() (*turn.State, error) { return s.m.Store.State(s.m.ctx, s.id) })
+	if s.state = state; err != nil {
+		s.state = &turn.State{}
+	}
+}
+
+// commit applies a command, after any reply text that came before it. It returns nil if the
+// command was refused or the attempt turned out to be replaced, and by then has let go of that.
+func (s *session) commit(command turn.Command) *turn.Outcome {
+	if !s.saveReply() {
+		return nil
+	}
+	outcome, err := persist(s.m.ctx, s.log, func() (*turn.Outcome, error) { return s.m.Store.Apply(s.m.ctx, s.id, command) })
+	if err != nil {
+		s.refused()
+		return nil
+	}
+	attempt := s.attempt
+	s.state = outcome.State
+	if s.letGoIfReplaced(); s.attempt != attempt {
+		return nil
+	}
+	return outcome
+}
+
+func (s *session) refused() {
+	s.readState()
+	if s.attempt != nil && s.state.Fence() == s.attempt.Token {
+		s.state = &turn.State{} // the store will not take this attempt's writes, so it cannot go on
+	}
+	s.letGoIfReplaced()
+}
+
+// persist repeats a call until the store has answered it. An outage must not end a healthy turn,
+// and all that a session writes is safe to repeat.
+func persist[T any](ctx context.Context, log *slog.Logger, call func() (T, error)) (T, error) {
+	for pause := 50 * time.Millisecond; ; pause = min(2*pause, time.Second) {
+		result, err := call()
+		var refusal *turn.Refusal
+		switch {
+		case err == nil, errors.As(err, &refusal), ctx.Err() != nil:
+			return result, err
+		case errors.Is(err, store.ErrCorrupt):
+			log.Error("cannot use the conversation", "error", err)
+			return result, err
+		case pause == 50*time.Millisecond:
+			log.Warn("waiting for the store", "error", err)
+		}
+		select {
+		case <-time.After(pause):
+		case <-ctx.Done():
+		}
+	}
+}

@@ -1,0 +1,201 @@
+package jobs
+
+// This file holds all that leans on Asynq's internals: the shape of its dequeue script and the names
+// of its keys. Its tests fail if an upgrade changes either.
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/hibiken/asynq"
+	"github.com/redis/go-redis/v9"
+)
+
+const keyAllQueues = "asynq:queues"
+
+func queueKey(queue, name string) string { return "asynq:{" + queue + "}:" + name }
+
+// pendingKeyOf returns the list that a command dequeues from, or "" for any other command.
+func pendingKeyOf(cmd redis.Cmder) string {
+	args := cmd.Args() // EVALSHA, script, 4, pending, paused, active, lease, …
+	if len(args) < 5 || !strings.HasPrefix(cmd.Name(), "eval") {
+		return ""
+	}
+	pending, _ := args[3].(string)
+	if paused, _ := args[4].(string); strings.HasSuffix(pending, ":pending") && strings.HasSuffix(paused, ":paused") {
+		return pending
+	}
+	return ""
+}
+
+// slots is how a gate reserves room for a task. The task's handler releases it.
+type slots interface {
+	Acquire(ctx context.Context) error
+	Release()
+}
+
+// A gate is a go-redis hook that turns Asynq's polling into waiting. It answers the dequeue of an
+// empty queue itself, and while all are empty it holds that answer back until Redis says that one
+// is not. It also dequeues nothing while the worker has no free slot.
+type gate struct {
+	queues int
+	slots  slots
+	// waiter has connections of its own, since closing it is the only way to end a blocked read.
+	waiter   *redis.Client
+	ctx      context.Context
+	cancel   context.CancelFunc
+	watchers sync.WaitGroup
+	woken    chan struct{}
+
+	mu    sync.Mutex
+	empty map[string]bool
+
+	// Asynq dequeues from one goroutine, which owns these.
+	reserved  bool
+	fruitless int
+}
+
+const (
+	blockFor   = 5 * time.Second
+	errorPause = 250 * time.Millisecond
+)
+
+func newGate(waiter *redis.Client, queues int, slots slots) *gate {
+	g := &gate{queues: queues, slots: slots, waiter: waiter, woken: make(chan struct{}, 1), empty: map[string]bool{}}
+	g.ctx, g.cancel = context.WithCancel(context.Background())
+	return g
+}
+
+func (*gate) DialHook(next redis.DialHook) redis.DialHook { return next }
+
+func (*gate) ProcessPipelineHook(next redis.ProcessPipelineHook) redis.ProcessPipelineHook {
+	return next
+}
+
+func (g *gate) ProcessHook(next redis.ProcessHook) redis.ProcessHook {
+	return func(ctx context.Context, cmd redis.Cmder) error {
+		pending := pendingKeyOf(cmd)
+		if pending == "" {
+			return next(ctx, cmd)
+		}
+		if !g.admits(pending) {
+			return redis.Nil
+		}
+		err := next(ctx, cmd)
+		switch {
+		case err == nil:
+			g.reserved, g.fruitless = false, 0
+		case errors.Is(err, redis.Nil):
+			g.watch(pending)
+		case !redis.HasErrorPrefix(err, "NOSCRIPT"):
+			g.pause(errorPause) // Asynq would try again at once
+		}
+		return err
+	}
+}
+
+// admits never admits a dequeue that had to wait, as the lease in its arguments would be stale.
+// Asynq comes straight back with a fresh one.
+func (g *gate) admits(pending string) bool {
+	g.mu.Lock()
+	empty, allEmpty := g.empty[pending], len(g.empty) == g.queues
+	g.mu.Unlock()
+	switch {
+	case g.ctx.Err() != nil:
+		time.Sleep(time.Millisecond) // Asynq is about to be told to stop
+	case allEmpty:
+		g.unreserve()
+		select {
+		case <-g.woken:
+		case <-g.ctx.Done():
+		}
+	case empty:
+	case g.slots == nil || g.reserved:
+		return true
+	default:
+		g.reserved = g.slots.Acquire(g.ctx) == nil
+	}
+	return false
+}
+
+func (g *gate) unreserve() {
+	if g.reserved {
+		g.slots.Release()
+		g.reserved = false
+	}
+}
+
+// watch marks a queue as empty until it has a task. Moving a list's last entry to its own end
+// changes nothing and blocks while there is none, which covers new and scheduled tasks alike.
+func (g *gate) watch(pending string) {
+	g.mu.Lock()
+	g.empty[pending] = true
+	g.mu.Unlock()
+	g.fruitless++
+	spinning := g.fruitless > 100 // as on a queue that someone paused with Asynq's own tools
+	g.watchers.Go(func() {
+		err := error(redis.Nil)
+		for errors.Is(err, redis.Nil) && g.ctx.Err() == nil {
+			err = g.waiter.BLMove(g.ctx, pending, pending, "RIGHT", "RIGHT", blockFor).Err()
+		}
+		if err != nil || spinning {
+			g.pause(errorPause)
+		}
+		g.mu.Lock()
+		delete(g.empty, pending)
+		g.mu.Unlock()
+		select {
+		case g.woken <- struct{}{}:
+		default:
+		}
+	})
+}
+
+func (g *gate) pause(d time.Duration) {
+	select {
+	case <-time.After(d):
+	case <-g.ctx.Done():
+	}
+}
+
+// shut stops a server's dequeuing for good.
+func (g *gate) shut(server *asynq.Server) {
+	g.cancel()
+	server.Stop()
+	_ = g.waiter.Close() // nothing was written through it
+	g.watchers.Wait()
+	g.unreserve()
+}
+
+// listQueues makes queues known to the monitor and the inspector. Asynq's client does that only once
+// in its life, so a queue that was removed would otherwise stay unlisted.
+func (d *Dispatcher) listQueues(ctx context.Context, queues []string) error {
+	return d.redis.SAdd(ctx, keyAllQueues, queues).Err()
+}
+
+// removeQueue deletes a dead worker's queue. Asynq refuses while tasks are active, and only a server
+// of that very queue would ever recover them.
+func (d *Dispatcher) removeQueue(ctx context.Context, queue string) error {
+	active, err := d.redis.LRange(ctx, queueKey(queue, "active"), 0, -1).Result()
+	if err != nil {
+		return err
+	}
+	keys := []string{queueKey(queue, "active"), queueKey(queue, "processed"), queueKey(queue, "failed")}
+	for _, id := range active {
+		keys = append(keys, queueKey(queue, "t:"+id))
+	}
+	for day := range 91 { // Asynq keeps its daily counters for 90 days
+		date := time.Now().UTC().AddDate(0, 0, -day).Format(time.DateOnly)
+		keys = append(keys, queueKey(queue, "processed:"+date), queueKey(queue, "failed:"+date))
+	}
+	if err := d.redis.Del(ctx, keys...).Err(); err != nil {
+		return err
+	}
+	if err := d.inspector.DeleteQueue(queue, true); !errors.Is(err, asynq.ErrQueueNotFound) {
+		return err
+	}
+	return nil
+}

@@ -1,0 +1,167 @@
+package jobs
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/hibiken/asynq"
+
+	"github.com/oar-relay/oar/internal/agent"
+	"github.com/oar-relay/oar/internal/agent/proc"
+	"github.com/oar-relay/oar/internal/config"
+	"github.com/oar-relay/oar/internal/providers"
+	"github.com/oar-relay/oar/internal/relaytool"
+	"github.com/oar-relay/oar/internal/session"
+	"github.com/oar-relay/oar/internal/store"
+	"github.com/oar-relay/oar/internal/turn"
+	"github.com/oar-relay/oar/internal/workspace"
+)
+
+// Relay is what a worker and a janitor are part of.
+type Relay struct {
+	Config     *config.Config
+	Backend    store.Backend
+	Store      *store.Store
+	Dispatcher *Dispatcher
+	Log        *slog.Logger
+}
+
+// Site is what a worker has on its machine.
+type Site struct {
+	Drivers    map[string]agent.Driver
+	Workspaces *workspace.Manager
+	// Tools may be nil.
+	Tools *relaytool.Server
+}
+
+// A Worker takes turns from its own queue and its pool's, and runs them.
+type Worker struct {
+	Relay
+	id         string
+	sessions   *session.Manager
+	workspaces *workspace.Manager
+	catalog    *providers.Catalog
+	server     *server
+
+	ctx    context.Context // ends when the last turn has been handed back
+	cancel context.CancelFunc
+	loops  sync.WaitGroup
+
+	// registering is held while the registration is changed and stored.
+	registering  chan struct{}
+	registration turn.Worker
+}
+
+// handlerLimit only has to be out of the way: the slots limit the turns at work, and a handler also
+// lasts while its turn waits on a card.
+const handlerLimit = 1 << 16
+
+// StartWorker registers a worker and starts taking turns. The caller must Shutdown it.
+func StartWorker(ctx context.Context, relay Relay, site Site) (*Worker, error) {
+	id := relay.Config.Pool + "-" + store.Nonce()[:6]
+	relay.Log = relay.Log.With("worker", id)
+	w := &Worker{
+		Relay: relay, id: id, workspaces: site.Workspaces, catalog: providers.NewCatalog(site.Drivers), registering: make(chan struct{}, 1),
+		registration: turn.Worker{ID: id, Pool: relay.Config.Pool, Process: proc.Self(), Concurrency: relay.Config.Concurrency, StartedAt: relay.Store.Now()},
+	}
+	w.ctx, w.cancel = context.WithCancel(context.WithoutCancel(ctx))
+	w.sessions = session.NewManager(ctx, session.Options{
+		Worker: id, Store: relay.Store, Drivers: site.Drivers, Workspaces: site.Workspaces, Tools: site.Tools,
+		Concurrency: relay.Config.Concurrency, Log: relay.Log,
+	})
+	listening := make(chan struct{})
+	connected := sync.OnceFunc(func() { close(listening) })
+	w.loops.Go(func() {
+		w.Store.Listen(w.ctx, id, store.Inbox{Wake: w.sessions.Wake, WakeAll: func() { connected(); w.sessions.WakeAll() }, Answer: w.answer})
+	})
+	select {
+	case <-listening: // so that nobody who sees the registration calls in vain
+	case <-time.After(store.Timeout):
+	}
+
+	err := w.beat(ctx)
+	if err == nil {
+		w.server, err = startServer(relay.Backend, relay.Log, serverOptions{
+			queues: w.queues(), slots: w.sessions.Slots, concurrency: handlerLimit, scheduleCheck: time.Second, handler: asynq.HandlerFunc(w.handle),
+		})
+	}
+	if err != nil {
+		w.sessions.Shutdown(ctx)
+		w.cancel()
+		w.loops.Wait()
+		return nil, fmt.Errorf("cannot start the worker: %w", err)
+	}
+	w.loops.Go(w.keepBeating)
+	w.loops.Go(w.keepCheckingProviders)
+	return w, nil
+}
+
+func (w *Worker) queues() []string {
+	return []string{prefixWorkerQueue + w.id, prefixPoolQueue + w.Config.Pool}
+}
+
+// handle is given a slot with each task, which it must release.
+func (w *Worker) handle(ctx context.Context, task *asynq.Task) error {
+	release := sync.OnceFunc(w.sessions.Slots.Release)
+	defer release()
+	if task.Type() == typeCleanUp {
+		release()
+		return w.cleanUp(ctx, task.Payload())
+	}
+	var payload turnPayload
+	if err := json.Unmarshal(task.Payload(), &payload); err != nil {
+		return fmt.Errorf("%w: %w", asynq.SkipRetry, err)
+	}
+	if task.Type() != typeStart { // Asynq rounds a scheduled time down to the second
+		time.Sleep(min(payload.At.Sub(w.Store.Now())+time.Millisecond, time.Second))
+	}
+	ended := w.sessions.Run(payload.Task)
+	release() // the session has taken a slot of its own
+	select {
+	case <-ended:
+	case <-ctx.Done(): // the task's lease lapsed, which is no concern of the attempt's
+	}
+	return nil
+}
+
+// cleanUp removes what the relay made for a deleted conversation, unless there is work in it.
+func (w *Worker) cleanUp(ctx context.Context, encoded []byte) error {
+	var payload cleanUpPayload
+	if err := json.Unmarshal(encoded, &payload); err != nil {
+		return fmt.Errorf("%w: %w", asynq.SkipRetry, err)
+	}
+	w.sessions.AwaitEnd(ctx, payload.Conversation)
+	if err := proc.End(ctx, payload.Process); err != nil {
+		return err
+	}
+	kept, err := w.workspaces.Remove(ctx, payload.Home, payload.Source)
+	if kept != "" {
+		w.Log.Info(kept, "conversation", payload.Conversation)
+	}
+	return err
+}
+
+// Shutdown takes no new turn, gives running ones until grace ends, and hands back the rest.
+func (w *Worker) Shutdown(grace context.Context) {
+	w.server.stopTaking()
+	if err := w.register(w.ctx, func(r *turn.Worker) { r.Draining = true }); err != nil {
+		w.Log.Warn("cannot announce the shutdown", "error", err)
+	}
+	w.sessions.Shutdown(grace)
+	w.server.close()
+	w.cancel()
+	w.loops.Wait()
+	w.catalog.Wait()
+	ctx := context.WithoutCancel(w.ctx)
+	err := w.Store.Deregister(ctx, w.id)
+	if err == nil {
+		err = w.Dispatcher.removeQueue(ctx, prefixWorkerQueue+w.id)
+	}
+	if err != nil {
+		w.Log.Warn("cannot sign off; a janitor will", "error", err)
+	}
+}
