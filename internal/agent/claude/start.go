@@ -72,7 +72,7 @@ func arguments(spec agent.Spec, settings object) ([]string, error) {
 			"type":       "http",
 			"url":        spec.Tools.URL,
 			"headers":    object{"Authorization": "Bearer " + spec.Tools.Token},
-			"timeout":    longestTimer, // a call may wait for a person
+			"timeout":    longestTimer, // a call may wait for a person; the server must also report progress
 			"alwaysLoad": true,
 		}}}
 	}
