@@ -2,6 +2,7 @@ package functions
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"io"
 	"reflect"
@@ -20,6 +21,7 @@ func init() {
 func humaConfig() huma.Config {
 	config := huma.DefaultConfig("OAR", "1")
 	config.Info.Description = "A relay for coding agents: it queues prompts per conversation, runs them in order and streams the replies."
+	config.Components.Schemas = huma.NewMapRegistry(schemaPrefix, schemaName)
 	config.OpenAPIPath, config.DocsPath, config.SchemasPath, config.CreateHooks = "", "", "", nil
 	format := huma.Format{Marshal: marshal, Unmarshal: unmarshal}
 	config.Formats = map[string]huma.Format{"application/json": format, "json": format}
@@ -45,6 +47,24 @@ func humaConfig() huma.Config {
 	return config
 }
 
+const schemaPrefix = "#/components/schemas/"
+
+// schemaNames are for the types whose Go names lean on their package or are generic.
+var schemaNames = map[string]string{
+	"Action": "FailureAction", "Cause": "RetryCause", "Code": "FailureCode", "Counts": "QueueCounts",
+	"Earlier": "EarlierAttempt", "Emptied": "EmptiedQueue", "Listing": "FolderListing",
+}
+
+func schemaName(t reflect.Type, hint string) string {
+	name := huma.DefaultSchemaNamer(t, hint)
+	for _, generic := range []string{"List", "History"} {
+		if strings.HasPrefix(t.Name(), generic+"[") {
+			return strings.TrimPrefix(name, generic) + generic
+		}
+	}
+	return cmp.Or(schemaNames[name], name)
+}
+
 // An enumeration is a string type that lists its values.
 type enumeration[T any] interface {
 	~string
@@ -58,14 +78,14 @@ func enum[T enumeration[T]](schemas huma.Registry) {
 		schema.Enum = append(schema.Enum, string(value))
 	}
 	schema.PrecomputeMessages()
-	schemas.Map()[reflect.TypeFor[T]().Name()] = schema
+	schemas.Map()[schemaName(reflect.TypeFor[T](), "")] = schema
 	schemas.RegisterTypeAlias(reflect.TypeFor[T](), reflect.TypeFor[reference[T]]())
 }
 
 type reference[T any] string
 
 func (reference[T]) Schema(huma.Registry) *huma.Schema {
-	return &huma.Schema{Ref: "#/components/schemas/" + reflect.TypeFor[T]().Name()}
+	return &huma.Schema{Ref: schemaPrefix + schemaName(reflect.TypeFor[T](), "")}
 }
 
 func marshal(w io.Writer, v any) error { return json.NewEncoder(w).Encode(v) }
