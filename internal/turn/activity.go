@@ -1,6 +1,7 @@
 package turn
 
 import (
+	"fmt"
 	"maps"
 	"slices"
 	"time"
@@ -92,7 +93,7 @@ func (m *machine) closeTools() {
 	}
 }
 
-// Note adds a line to the turn's activity.
+// Note adds a line to the turn's activity, unless that line was the last thing to happen.
 type Note struct {
 	Attempt
 	Offset int
@@ -103,7 +104,10 @@ func (c Note) apply(m *machine) error {
 	if err := m.checkFence(c.Attempt); err != nil {
 		return err
 	}
-	m.record(Activity{Kind: "notice", Offset: c.Offset, Summary: Clip(c.Text, maxSummaryBytes)})
+	if noted := digest(fmt.Sprint(c.Offset, " ", c.Text)); noted != m.Turn.Noted {
+		m.record(Activity{Kind: "notice", Offset: c.Offset, Summary: Clip(c.Text, maxSummaryBytes)})
+		m.Turn.Noted = noted
+	}
 	return nil
 }
 
@@ -136,7 +140,7 @@ func (m *machine) record(entry Activity) *Activity {
 		entry = Activity{Kind: "notice", Offset: entry.Offset, Summary: "Further activity of this turn is not kept."}
 	}
 	entry.MessageID, entry.Index, entry.Attempt, entry.StartedAt = turn.MessageID, turn.Activity, turn.Number, m.env.Now
-	turn.Activity++
+	turn.Activity, turn.Noted = turn.Activity+1, ""
 	m.out.Activity = append(m.out.Activity, &entry)
 	if last {
 		return nil

@@ -21,6 +21,15 @@ const (
 
 func (c Card) open() bool { return c.Answer == nil }
 
+func (c *Card) close(answer Answer, now time.Time) {
+	c.Answer, c.ClosedAt = &answer, now
+	if c.Permission != nil {
+		kept := *c.Permission
+		kept.Diff, kept.Input = Clip(kept.Diff, closedDiffBytes), Clip(kept.Input, closedDiffBytes)
+		c.Permission = &kept
+	}
+}
+
 // CardID makes the id of a card from its attempt and a value that the worker does not repeat.
 func CardID(attempt Attempt, nonce string) string { return fmt.Sprintf("k%d-%s", attempt.Seq, nonce) }
 
@@ -40,9 +49,13 @@ func (c OpenCard) apply(m *machine) error {
 		return nil // a repeat, after a lost reply
 	}
 	card := Card{ID: c.ID, Request: c.Request, OpenedAt: m.env.Now}
-	if card.Answer = cmp.Or(m.Decide(c.Request), m.unaskable(message, c.Request)); card.Answer != nil {
+	if card.Answer = m.answerUnasked(message, c.Request); card.Answer != nil {
 		m.out.Card = &card
 		return nil
+	}
+	if m.cardTimeout() == 0 {
+		// It never waited, so it restarts no watch: an agent that keeps asking must not run for ever.
+		card.close(m.Unanswered(c.Request), m.env.Now)
 	}
 	if len(message.Cards) >= maxCards {
 		oldest := slices.IndexFunc(message.Cards, func(c Card) bool { return !c.open() })
@@ -51,14 +64,17 @@ func (c OpenCard) apply(m *machine) error {
 	message.Cards = append(message.Cards, card)
 	m.out.Card = message.card(c.ID)
 	m.countCards(m.change(message.Seq))
-	if m.cardTimeout() == 0 {
-		m.closeCard(message, m.out.Card, m.Unanswered(c.Request))
-	}
 	return nil
 }
 
-// unaskable answers a request that cannot be shown.
-func (m *machine) unaskable(message *Message, request Request) *Answer {
+// answerUnasked answers a request that need not or cannot be shown, or returns nil.
+func (m *machine) answerUnasked(message *Message, request Request) *Answer {
+	if m.Turn.Stopping() {
+		return &Answer{Verdict: Withdrawn, Text: "The user stopped the turn."}
+	}
+	if answer := m.Decide(request); answer != nil {
+		return answer
+	}
 	encoded, _ := json.Marshal(request) // plain strings and slices always encode
 	open := 0
 	for _, card := range message.Cards {
@@ -67,8 +83,6 @@ func (m *machine) unaskable(message *Message, request Request) *Answer {
 		}
 	}
 	switch {
-	case m.Turn.Stopping():
-		return &Answer{Verdict: Withdrawn, Text: "The user stopped the turn."}
 	case len(encoded) > maxRequestBytes:
 		return &Answer{Verdict: Denied, Text: "This request is over 1 MiB, too large to show to the user. Split it up."}
 	case open >= maxOpenCards:
@@ -204,13 +218,11 @@ func (c WithdrawCard) apply(m *machine) error {
 }
 
 func (m *machine) closeCard(message *Message, card *Card, answer Answer) {
-	card.Answer, card.ClosedAt = &answer, m.env.Now
-	if card.Permission != nil {
-		kept := *card.Permission
-		kept.Diff, kept.Input = Clip(kept.Diff, closedDiffBytes), Clip(kept.Input, closedDiffBytes)
-		card.Permission = &kept
+	card.close(answer, m.env.Now)
+	m.Turn.ResumedAt, m.Turn.ReportedAt = m.env.Now, m.env.Now
+	if !m.traits().Ceiling {
+		m.Turn.Excused = 0
 	}
-	m.Turn.ResumedAt, m.Turn.ReportedAt, m.Turn.Excused = m.env.Now, m.env.Now, 0
 	m.countCards(message)
 	m.wake(m.Seat.Worker)
 }

@@ -146,8 +146,13 @@ func (m *machine) end(message *Message, end ending) {
 		m.requeue(message, turn, end)
 		return
 	}
+	m.tally(message)
+}
+
+// tally takes note of a turn that has ended for good.
+func (m *machine) tally(message *Message) {
 	m.Totals.Turns++
-	m.LastTurn = message.State
+	m.LastTurn, m.UpdatedAt = message.State, m.env.Now
 	if message.State == Failed && m.PauseOnFailure {
 		m.pause(message)
 	}
@@ -177,7 +182,9 @@ func (m *machine) maxAttempts() int {
 
 func (m *machine) fail(message *Message, failure *Failure) {
 	m.conclude(message, Failed)
-	message.Failure = failure
+	if message.Failure = failure; message.Continuation {
+		failure.withdraw(ActionRetry) // it has no prompt to send again
+	}
 }
 
 func (m *machine) pause(by *Message) {
@@ -202,14 +209,13 @@ func (c Stop) apply(m *machine) error {
 		return nil
 	case m.Runs(message.Seq):
 		m.stopTurn()
-	case message.State == Queued && message.Attempt > 0: // the Stop raced a requeue
+	case message.Attempt > 0 && m.Queue.index(message.Seq) >= 0: // the Stop raced a requeue
 		m.dequeue(message.Seq)
 		m.conclude(m.change(message.Seq), Stopped)
 		if last := len(message.Earlier) - 1; last >= 0 {
 			message.Reply = message.Earlier[last].Reply
 		}
-		m.Totals.Turns++
-		m.LastTurn = Stopped
+		m.tally(message)
 	case message.Final():
 		return Refuse(Conflict, "This turn has already ended.")
 	case message.Offered || message.State == Steered:
@@ -258,7 +264,8 @@ func (c Await) apply(m *machine) error {
 	}
 	turn := m.Turn
 	if len(turn.Awaits) > 0 {
-		turn.Excused += m.env.Now.Sub(latest(turn.AwaitsSince, turn.ResumedAt))
+		// Only a gap makes a wait longer than its limit, and gaps are left out anyway.
+		turn.Excused += min(m.env.Now.Sub(latest(turn.AwaitsSince, m.timedFrom())), MaxRelayWait)
 	}
 	if turn.Awaits, turn.AwaitsSince = c.Conversations, m.env.Now; len(c.Conversations) == 0 {
 		turn.AwaitsSince = time.Time{}

@@ -47,7 +47,7 @@ func (m *machine) park() {
 	switch {
 	case m.Paused:
 		m.Parked = &Parked{Reason: ParkConversationPaused, Detail: "This conversation is paused."}
-	case m.env.Relay.Settings.Paused:
+	case m.env.Relay.Settings.Paused && (m.Turn != nil || len(m.Queue) > 0):
 		m.Parked = &Parked{Reason: ParkRelayPaused, Detail: "The relay is paused."}
 	case len(m.Queue) == 0:
 		m.Parked = nil // an idle conversation is not told of changes, so it must not show what can go stale
@@ -60,9 +60,6 @@ func (m *machine) park() {
 	case !m.LimitedUntil.IsZero():
 		m.Parked = &Parked{Reason: ParkUsageLimit, Detail: m.traits().Name + "'s usage limit was reached.", Until: m.LimitedUntil}
 	default:
-		m.Parked = nil
-	}
-	if !m.Paused && m.Turn == nil && len(m.Queue) == 0 {
 		m.Parked = nil
 	}
 	if wasParked && m.Parked == nil && m.Turn != nil {

@@ -38,6 +38,23 @@ func (f *Failure) offers(kind ActionKind) bool {
 	return f != nil && slices.ContainsFunc(f.Actions, func(a Action) bool { return a.Kind == kind })
 }
 
+func (f *Failure) withdraw(kind ActionKind) {
+	f.Actions = slices.DeleteFunc(f.Actions, func(a Action) bool { return a.Kind == kind })
+}
+
+// markResent leaves no button that would run the message a second time.
+func (f *Failure) markResent() {
+	if f == nil {
+		return
+	}
+	f.withdraw(ActionRetry)
+	for i := range f.Actions {
+		if f.Actions[i].Kind == ActionResend {
+			f.Actions[i].Label = "Resent"
+		}
+	}
+}
+
 // A remedy is what a note advises, and the buttons that it has if the provider supports them.
 type remedy struct {
 	advice  string
@@ -67,7 +84,7 @@ var remedies = map[Code]remedy{
 func (m *machine) failure(code Code, what string) *Failure {
 	remedy := remedies[code]
 	what = strings.TrimSpace(what)
-	if remedy.advice != "" && strings.TrimRight(what, ".!?…") == what {
+	if what != "" && remedy.advice != "" && strings.TrimRight(what, ".!?…") == what {
 		what += "."
 	}
 	failure := &Failure{

@@ -23,7 +23,8 @@ type Env struct {
 }
 
 // A Transcript is the stored part of a conversation that lies outside its State. A command reads
-// only the few entries that it needs, and never those that do not exist.
+// only the few entries that it needs, and never those that do not exist. An entry may be blank,
+// on a first run that only finds out what has to be fetched.
 type Transcript interface {
 	Message(seq int) *Message
 	Activity(seq, index int) *Activity
@@ -166,13 +167,14 @@ func (m *machine) read(seq int) *Message {
 			return message
 		}
 	}
-	return m.transcript.Message(seq)
+	message := m.transcript.Message(seq)
+	message.Seq = seq // a blank one must not lead to a message that does not exist
+	return message
 }
 
 // change returns a message and marks it as changed.
 func (m *machine) change(seq int) *Message {
 	message := m.read(seq)
-	message.Seq = seq
 	if !slices.Contains(m.out.Messages, message) {
 		m.out.Messages = append(m.out.Messages, message)
 	}

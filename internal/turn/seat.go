@@ -98,6 +98,9 @@ func (c StartTask) apply(m *machine) error {
 	if err := m.checkSeat(c.SeatID); err != nil {
 		return err
 	}
+	if slices.ContainsFunc(m.Tasks, func(t Task) bool { return t.ID == c.ID && t.running() }) {
+		return nil // a repeat, after a lost reply
+	}
 	// A new agent may count its tasks from the start again.
 	m.Tasks = slices.DeleteFunc(m.Tasks, func(t Task) bool { return t.ID == c.ID })
 	if len(m.Tasks) < maxTasks {

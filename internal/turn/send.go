@@ -9,7 +9,7 @@ import (
 	"time"
 )
 
-// Send adds a message. Repeating it with the same key returns the same message.
+// Send adds a message. Repeating it with the same key, if it has one, returns the same message.
 type Send struct {
 	Key  string
 	Text string
@@ -49,7 +49,9 @@ func (c Send) apply(m *machine) error {
 	if err != nil {
 		return err
 	}
-	m.out.Receipts = map[string]Receipt{c.Key: {Seq: message.Seq, Digest: digest(text)}}
+	if c.Key != "" {
+		m.out.Receipts = map[string]Receipt{c.Key: {Seq: message.Seq, Digest: digest(text)}}
+	}
 	return nil
 }
 
@@ -129,6 +131,7 @@ func (c Resend) apply(m *machine) error {
 		return err
 	}
 	m.change(message.Seq).ResentAs = again.ID
+	message.Failure.markResent()
 	return nil
 }
 
@@ -145,7 +148,7 @@ func (c RetryNow) apply(m *machine) error {
 		m.Retry, m.LimitedUntil = nil, time.Time{}
 		m.change(message.Seq)
 		return nil
-	case message.Failure.offers(ActionRetry) && message.ResentAs == "":
+	case message.Failure.offers(ActionRetry):
 		return m.revive(m.change(message.Seq))
 	}
 	return Refuse(Conflict, "Message is not waiting for a retry.")
@@ -156,7 +159,8 @@ func (m *machine) revive(message *Message) error {
 	if err := m.checkRoom(); err != nil {
 		return err
 	}
-	message.State, message.Failure, message.FinishedAt, message.Attempts = Queued, nil, time.Time{}, 0
+	message.State, message.Failure, message.FinishedAt = Queued, nil, time.Time{}
+	message.Attempts, message.Dropped = 0, false
 	m.Totals.Turns--
 	at := m.Queue.leading(begun, urgent)
 	for at < len(m.Queue) && m.Queue[at].Seq < message.Seq {

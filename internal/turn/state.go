@@ -93,7 +93,8 @@ type Turn struct {
 	ReportedAt time.Time `json:"reported_at"`
 	// ResumedAt is the later of the start and the close of the last card.
 	ResumedAt time.Time `json:"resumed_at"`
-	// Excused is the time spent since then in finished waits for other conversations.
+	// Excused is the time in finished waits for other conversations, which the max turn duration
+	// leaves out.
 	Excused time.Duration `json:"excused,omitempty"`
 	// CardSince is when the oldest open card was opened.
 	CardSince time.Time `json:"card_since,omitzero"`
@@ -106,6 +107,8 @@ type Turn struct {
 	// Activity counts the message's entries, of which the first Inherited are from earlier attempts.
 	Activity  int `json:"activity,omitempty"`
 	Inherited int `json:"inherited,omitempty"`
+	// Noted fingerprints the latest entry if it is a notice, so that a repeated Note adds nothing.
+	Noted string `json:"noted,omitempty"`
 	// Tools maps the id of each open tool call to its entry.
 	Tools  map[string]int `json:"tools,omitempty"`
 	Steers []Steer        `json:"steers,omitempty"`

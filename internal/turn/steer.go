@@ -12,10 +12,12 @@ type Steer struct {
 // maxSteers bounds what one turn is given. Further messages wait for turns of their own.
 const maxSteers = 100
 
-// takesSteers reports whether there is a turn that can be steered, now or in a moment.
+// takesSteers reports whether there is a turn that can be steered, now or in a moment. A
+// continuation that runs while a message waits for its retry cannot, as nothing overtakes that.
 func (s *State) takesSteers(traits Traits) bool {
 	turn := s.Turn
-	return traits.Steers && turn != nil && !turn.Stopping() && !turn.Dropped && s.Parked == nil && len(turn.Steers) < maxSteers
+	return traits.Steers && turn != nil && !turn.Stopping() && !turn.Dropped && len(turn.Steers) < maxSteers &&
+		s.Parked == nil && s.Queue.leading(begun) == 0
 }
 
 func (s *State) takesSteersNow(traits Traits) bool {

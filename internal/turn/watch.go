@@ -101,13 +101,21 @@ func (m *machine) watches(now time.Time) []watch {
 	switch {
 	case maxTurn == 0:
 	case traits.Ceiling:
-		add(turn.StartedAt, maxTurn+excused, func() { m.halt(ending{failure: m.ceiling(maxTurn)}) })
+		add(m.timedFrom(), maxTurn+excused, func() { m.halt(ending{failure: m.ceiling(maxTurn)}) })
 	case !turn.Waiting():
-		add(turn.ResumedAt, maxTurn+excused, func() {
+		add(m.timedFrom(), maxTurn+excused, func() {
 			m.halt(ending{cause: CauseStuck, detail: "The turn reached the max turn duration of " + spell(maxTurn) + "."})
 		})
 	}
 	return watches
+}
+
+// timedFrom returns when the max turn duration began to count.
+func (m *machine) timedFrom() time.Time {
+	if m.traits().Ceiling {
+		return m.Turn.StartedAt
+	}
+	return m.Turn.ResumedAt
 }
 
 // halt cuts off an attempt whose work has to end, wherever it runs.
