@@ -2,8 +2,10 @@
 package config
 
 import (
+	"encoding/base64"
 	"errors"
 	"fmt"
+	"io"
 	"log/slog"
 	"net"
 	"net/url"
@@ -50,7 +52,11 @@ type Config struct {
 	ShutdownGrace     time.Duration  `env:"OAR_SHUTDOWN_GRACE" envDefault:"20s" doc:"How long running turns get after SIGTERM or SIGINT. A second signal ends it."`
 	Retention         time.Duration  `env:"OAR_RETENTION" envDefault:"0" doc:"Deletes conversations that have been idle this long. 0 keeps them."`
 
-	LogLevel slog.Level `env:"OAR_LOG_LEVEL" envDefault:"info" doc:"One of debug, info, warn and error."`
+	WebhookURLs   []string `env:"OAR_WEBHOOK_URLS" doc:"Where to post webhooks, with commas between. If unset, none are sent."`
+	WebhookSecret string   `env:"OAR_WEBHOOK_SECRET" doc:"Signs the webhooks: whsec_ and 24 to 64 random bytes in base64."`
+
+	LogLevel  slog.Level `env:"OAR_LOG_LEVEL" envDefault:"info" doc:"One of debug, info, warn and error."`
+	LogFormat string     `env:"OAR_LOG_FORMAT" envDefault:"text" doc:"Either text or json."`
 
 	// The drivers read these themselves.
 	ClaudePath  string `env:"OAR_CLAUDE_PATH" doc:"The Claude Code program. If unset, found on the PATH."`
@@ -66,7 +72,9 @@ func Load(environ map[string]string) (*Config, error) {
 	if err := parse(c, environ); err != nil {
 		return nil, err
 	}
-	c.PublicURL, c.Pool = strings.TrimRight(c.PublicURL, "/"), strings.ToLower(c.Pool)
+	// Browsers send an origin in lower case.
+	c.PublicURL, c.Pool, c.LogFormat = strings.ToLower(strings.TrimRight(c.PublicURL, "/")), strings.ToLower(c.Pool), strings.ToLower(c.LogFormat)
+	c.WebhookURLs = strings.Fields(strings.Join(c.WebhookURLs, " "))
 	var dataErr, workspacesErr error
 	c.DataDir, dataErr = folder(c.DataDir, filepath.Join(xdg.StateHome, "oar"))
 	c.WorkspacesDir, workspacesErr = folder(c.WorkspacesDir, filepath.Join(xdg.Home, "oar-workspaces"))
@@ -105,15 +113,38 @@ func (c *Config) check() error {
 		_, err = strconv.ParseUint(port, 10, 16)
 	}
 	require(err == nil, "OAR_ADDR", "a host and a port, such as 127.0.0.1:3333")
-	public, err := url.Parse(c.PublicURL)
-	require(c.PublicURL == "" || err == nil && (public.Scheme == "http" || public.Scheme == "https") && public.Host != "" &&
-		strings.EqualFold(c.PublicURL, public.Scheme+"://"+public.Host), "OAR_PUBLIC_URL", "an address with no path, such as https://relay.example.com")
+	require(c.PublicURL == originOf(c.PublicURL), "OAR_PUBLIC_URL", "an address with no path, such as https://relay.example.com")
+	for i, webhook := range c.WebhookURLs {
+		require(originOf(webhook) != "", "OAR_WEBHOOK_URLS", fmt.Sprintf("http or https URLs with commas between, and number %d is not one", i+1))
+	}
+	key, err := base64.StdEncoding.DecodeString(strings.TrimPrefix(c.WebhookSecret, "whsec_"))
+	require(len(c.WebhookURLs) == 0 || err == nil && len(key) >= 24 && len(key) <= 64,
+		"OAR_WEBHOOK_SECRET", "whsec_ and 24 to 64 random bytes in base64, as from: echo whsec_$(openssl rand -base64 32)")
+	require(c.LogFormat == "text" || c.LogFormat == "json", "OAR_LOG_FORMAT", "text or json")
 	require(c.Token == "" || validToken.MatchString(c.Token), "OAR_TOKEN", tokenTakes)
 	require(c.Pool == "" || validPool.MatchString(c.Pool), "OAR_POOL", "up to 63 letters, digits, dots, dashes and underscores")
 	longerThanBeat := "a duration longer than OAR_HEARTBEAT_INTERVAL, which is " + c.HeartbeatInterval.String()
 	require(c.OfflineTimeout > c.HeartbeatInterval, "OAR_OFFLINE_TIMEOUT", longerThanBeat)
 	require(c.InactivityTimeout > c.HeartbeatInterval, "OAR_INACTIVITY_TIMEOUT", longerThanBeat)
 	return errors.Join(errs...)
+}
+
+// originOf returns the scheme and host of an http or https URL, or "" for anything else.
+func originOf(text string) string {
+	parsed, err := url.Parse(text)
+	if err != nil || parsed.Hostname() == "" || parsed.Scheme != "http" && parsed.Scheme != "https" {
+		return ""
+	}
+	return parsed.Scheme + "://" + parsed.Host
+}
+
+// NewLogger returns a logger with the configured level and format.
+func (c *Config) NewLogger(w io.Writer) *slog.Logger {
+	options := &slog.HandlerOptions{Level: c.LogLevel}
+	if c.LogFormat == "json" {
+		return slog.New(slog.NewJSONHandler(w, options))
+	}
+	return slog.New(slog.NewTextHandler(w, options))
 }
 
 // Rules returns the limits for the state machine.
