@@ -99,7 +99,7 @@ var (
 	validToken = regexp.MustCompile(`^[!-~]{16,}$`)
 )
 
-const tokenTakes = "16 or more printable ASCII characters, without spaces"
+const takesPrintable = "16 or more printable ASCII characters, without spaces"
 
 func (c *Config) check() error {
 	var errs []error
@@ -121,7 +121,7 @@ func (c *Config) check() error {
 	require(len(c.WebhookURLs) == 0 || err == nil && len(key) >= 24 && len(key) <= 64,
 		"OAR_WEBHOOK_SECRET", "whsec_ and 24 to 64 random bytes in base64, as from: echo whsec_$(openssl rand -base64 32)")
 	require(c.LogFormat == "text" || c.LogFormat == "json", "OAR_LOG_FORMAT", "text or json")
-	require(c.Token == "" || validToken.MatchString(c.Token), "OAR_TOKEN", tokenTakes)
+	require(c.Token == "" || validToken.MatchString(c.Token), "OAR_TOKEN", takesPrintable)
 	require(c.Pool == "" || validPool.MatchString(c.Pool), "OAR_POOL", "up to 63 letters, digits, dots, dashes and underscores")
 	longerThanBeat := "a duration longer than OAR_HEARTBEAT_INTERVAL, which is " + c.HeartbeatInterval.String()
 	require(c.OfflineTimeout > c.HeartbeatInterval, "OAR_OFFLINE_TIMEOUT", longerThanBeat)

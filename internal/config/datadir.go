@@ -36,7 +36,7 @@ func (c *Config) TokenPath() string { return filepath.Join(c.DataDir, "token") }
 func (c *Config) EnsureToken() (err error) {
 	if c.Token == "" {
 		if c.Token, err = kept(c.TokenPath(), rand.Text()); err == nil && !validToken.MatchString(c.Token) {
-			return fmt.Errorf("%s must hold %s; delete it to get a new token", c.TokenPath(), tokenTakes)
+			return fmt.Errorf("%s must hold %s; delete it to get a new token", c.TokenPath(), takesPrintable)
 		}
 	}
 	return err
@@ -65,7 +65,7 @@ func kept(path, initial string) (string, error) {
 	if err := lock.Lock(); err != nil {
 		return "", err
 	}
-	defer lock.Close() //nolint:errcheck // the lock goes with the process at the latest
+	defer lock.Close()
 	content, err := os.ReadFile(path)
 	if value := clean(string(content)); value != "" || err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return value, err

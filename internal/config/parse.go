@@ -80,11 +80,11 @@ func Warnings(environ map[string]string) []string {
 		if !strings.HasPrefix(upper, "OAR_") || slices.Contains(known, name) {
 			continue
 		}
-		distance := func(real string) int {
-			if strings.HasPrefix(real, upper) { // a name that was cut short is nearer than its edits say
+		distance := func(candidate string) int {
+			if strings.HasPrefix(candidate, upper) { // a name that was cut short is nearer than its edits say
 				return 1
 			}
-			return levenshtein.ComputeDistance(upper, real)
+			return levenshtein.ComputeDistance(upper, candidate)
 		}
 		nearest := slices.MinFunc(known, func(a, b string) int { return distance(a) - distance(b) })
 		warnings = append(warnings, fmt.Sprintf("%s is not a setting and has no effect. Did you mean %s?", name, nearest))
