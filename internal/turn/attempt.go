@@ -21,6 +21,7 @@ func (m *machine) begin(message *Message, token string) {
 		Activity: message.ActivityCount, Inherited: message.ActivityCount,
 	}
 	m.subject = message
+	m.reach(Milestone{Kind: AttemptBegan, Message: message})
 }
 
 func (m *machine) checkFence(attempt Attempt) error {
@@ -87,8 +88,8 @@ type ending struct {
 // judge decides what a reported fault means for the turn.
 func (m *machine) judge(fault *Fault, reply string) ending {
 	end := ending{reply: reply, detail: Clip(fault.Detail, 2000)}
-	early := reply == "" && m.Turn.Activity == m.Turn.Inherited && m.Turn.ResumedAt.Equal(m.Turn.StartedAt) &&
-		m.env.Now.Sub(m.Turn.StartedAt) <= earlyFailureWindow
+	early := reply == "" && m.Turn.Activity == m.Turn.Inherited && !m.Turn.Waiting() &&
+		m.Turn.ResumedAt.Equal(m.Turn.StartedAt) && m.env.Now.Sub(m.Turn.StartedAt) <= earlyFailureWindow
 	switch {
 	case fault.Code == CodeUsageLimit:
 		end.cause, m.LimitedUntil = CauseUsageLimit, fault.Until
@@ -151,6 +152,7 @@ func (m *machine) end(message *Message, end ending) {
 
 // tally takes note of a turn that has ended for good.
 func (m *machine) tally(message *Message) {
+	m.reach(Milestone{Kind: TurnEnded, Message: message})
 	m.Totals.Turns++
 	m.LastTurn, m.UpdatedAt = message.State, m.env.Now
 	if message.State == Failed && m.PauseOnFailure {
@@ -166,6 +168,7 @@ func (m *machine) requeue(message *Message, turn *Turn, end ending) {
 	})
 	message.State, message.Reply = Queued, ""
 	m.enqueue(0, message, begun)
+	m.reach(Milestone{Kind: TurnRequeued, Message: message, Cause: end.cause})
 	if end.cause.costsAttempt() {
 		m.Retry = &Retry{Cause: end.cause, At: m.env.Now.Add(m.env.Rules.Backoff[end.cause].after(message.Attempts))}
 	} else {

@@ -47,6 +47,9 @@ type Outcome struct {
 	Dispatched, Revoked *Dispatch
 	// Wake lists the workers that must reread the conversation.
 	Wake []string
+	// Milestones are for counting, and Notifications for sending.
+	Milestones    []Milestone
+	Notifications []Notification
 
 	// Message is the one that the command was about, as clients see it.
 	Message *Message

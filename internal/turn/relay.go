@@ -11,6 +11,8 @@ type Relay struct {
 	// Workers are those not known to be gone, in order of id.
 	Workers []Worker
 	Gaps    Gaps
+	// Recipients are the ids of the browsers and webhooks that are notified.
+	Recipients []string
 }
 
 // Settings are what users change while the relay runs. A nil duration leaves the rule in force.
