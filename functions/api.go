@@ -57,6 +57,7 @@ func New(options Options) *API {
 	a.addSettings()
 	a.addProviders()
 	a.addWorkers()
+	a.addTransfer()
 	a.mux.Handle("GET /openapi.json", http.HandlerFunc(a.serveOpenAPI))
 	a.mux.Handle("GET /monitor/", a.monitor)
 	return a
