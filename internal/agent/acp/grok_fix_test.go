@@ -1,15 +1,11 @@
 package acp
 
 import (
-	"archive/tar"
-	"compress/gzip"
 	"context"
 	"encoding/json"
-	"io/fs"
 	"net/http"
 	"net/http/httptest"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"sync/atomic"
@@ -27,50 +23,11 @@ func (b *bench) fix(ctx context.Context, fix agent.Fix, report func(agent.Progre
 	return b.driver().(agent.Fixer).Fix(ctx, fix, report)
 }
 
-// registry serves the pinned packages as an npm registry does.
-func registry(t *testing.T, modules string) string {
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		name, isTarball := strings.CutSuffix(r.URL.Path, ".tgz")
-		var manifest object
-		if text, err := os.ReadFile(filepath.Join(modules, name, "package.json")); err != nil || json.Unmarshal(text, &manifest) != nil {
-			http.NotFound(w, r)
-			return
-		}
-		if !isTarball {
-			manifest["dist"] = object{"tarball": "http://" + r.Host + name + ".tgz"}
-			_ = json.NewEncoder(w).Encode(object{"name": manifest["name"], "versions": object{manifest["version"].(string): manifest}})
-			return
-		}
-		zipped, _ := gzip.NewWriterLevel(w, gzip.NoCompression)
-		archive, files := tar.NewWriter(zipped), os.DirFS(filepath.Join(modules, name))
-		assert.NoError(t, fs.WalkDir(files, ".", func(path string, entry fs.DirEntry, err error) error {
-			if _, packed := fs.Stat(files, path+".br"); err != nil || entry.IsDir() || packed == nil {
-				return err
-			}
-			data, err := fs.ReadFile(files, path)
-			_ = archive.WriteHeader(&tar.Header{Name: "package/" + path, Mode: 0o755, Size: int64(len(data))})
-			_, _ = archive.Write(data)
-			return err
-		}))
-		_, _ = archive.Close(), zipped.Close()
-	}))
-	t.Cleanup(server.Close)
-	return server.URL
-}
-
 // benchWithNPM has no Grok, and the real npm with a registry on loopback.
 func benchWithNPM(t *testing.T) *bench {
 	b := newBench(t, realGrok)
-	modules := filepath.Join(b.machine.Env[grokVariable], "..", "..", "..", "..")
 	realGrok.Uninstall(t, b.machine)
-	for _, name := range []string{"node", "npm"} {
-		path, err := exec.LookPath(name)
-		if err != nil {
-			agenttest.Missing(t, name)
-		}
-		require.NoError(t, os.Symlink(path, filepath.Join(b.machine.Env["PATH"], name)))
-	}
-	b.machine.Env["npm_config_registry"], b.machine.Env["NO_PROXY"] = registry(t, modules), "127.0.0.1"
+	agenttest.AddNPM(t, b.machine)
 	return b
 }
 

@@ -1,0 +1,106 @@
+package e2e
+
+import (
+	"fmt"
+	"path/filepath"
+
+	"github.com/oar-relay/oar/internal/agent/agenttest"
+	"github.com/oar-relay/oar/internal/mockmodel"
+	"github.com/oar-relay/oar/internal/relaytest"
+)
+
+// A provider says how to put its real program on a rig, confined to the mock model.
+type provider struct {
+	id      string
+	install func(*rig)
+	// shell is how its model runs a command.
+	shell func(command string) mockmodel.Reply
+}
+
+var (
+	claudeLogin = provider{"claude", claudeCode("CLAUDE_CODE_OAUTH_TOKEN"), bash}
+	claudeAPI   = provider{"claude-api", claudeCode("ANTHROPIC_API_KEY"), bash}
+	deepSeek    = provider{"deepseek", claudeCode("DEEPSEEK_API_KEY"), bash}
+	copilot     = provider{"copilot", copilotCLI, shellTool("bash")}
+	openAI      = provider{"openai", copilotCLI, shellTool("bash")}
+	extension   = provider{"copilot-extension", copilotCLI, shellTool("bash")}
+	grok        = provider{"grok", grokCLI, shellTool("run_terminal_command")}
+	acp         = provider{"acp", copilotOverACP, shellTool("bash")}
+	demo        = provider{id: "demo", install: func(*rig) {}}
+)
+
+func claudeCode(credential string) func(*rig) {
+	return func(r *rig) {
+		r.with(relaytest.Env{
+			"OAR_CLAUDE_PATH": agenttest.Program(r.t, "claude"), "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+			"ANTHROPIC_BASE_URL": r.model.URL, "DEEPSEEK_BASE_URL": r.model.URL, credential: dummyKey,
+		})
+	}
+}
+
+// copilotCLI confines all three of the program's providers, since a worker checks each.
+func copilotCLI(r *rig) {
+	r.with(relaytest.Env{
+		"OAR_COPILOT_PATH": agenttest.Program(r.t, "copilot"), "XDG_CACHE_HOME": agenttest.Cache(r.t), "COPILOT_OFFLINE": "true",
+		"COPILOT_PROVIDER_BASE_URL": r.model.URL + "/v1", "COPILOT_PROVIDER_API_KEY": dummyKey, "COPILOT_MODEL": "mock",
+		"OPENAI_BASE_URL": r.model.URL + "/v1", "OPENAI_API_KEY": dummyKey, "OPENAI_MODEL": "mock",
+	})
+}
+
+func copilotOverACP(r *rig) {
+	r.with(relaytest.Env{
+		"XDG_CACHE_HOME": agenttest.Cache(r.t),
+		"OAR_ACP_COMMAND": fmt.Sprintf(
+			"COPILOT_OFFLINE=true COPILOT_MODEL=mock COPILOT_PROVIDER_BASE_URL=%s/v1 COPILOT_PROVIDER_API_KEY=%s '%s' --no-auto-update --acp",
+			r.model.URL, dummyKey, agenttest.Program(r.t, "copilot")),
+	})
+}
+
+const grokConfig = `[features]
+telemetry = false
+remote_fetch = false
+[models]
+default = "mock"
+[model.mock]
+model = "mock"
+base_url = %q
+env_key = "XAI_API_KEY"
+`
+
+func grokCLI(r *rig) {
+	url := r.model.URL
+	put(r.t, filepath.Join(r.host.Home(), ".grok", "config.toml"), fmt.Sprintf(grokConfig, url+"/v1"))
+	r.with(relaytest.Env{
+		"OAR_GROK_PATH": agenttest.Program(r.t, "grok"), "XAI_API_KEY": dummyKey, "GROK_TELEMETRY_ENABLED": "false",
+		"GROK_XAI_API_BASE_URL": url + "/v1", "GROK_CLI_CHAT_PROXY_BASE_URL": url + "/v1",
+		"GROK_OAUTH2_ISSUER": url, "GROK_OAUTH2_CLIENT_ID": "test",
+	})
+}
+
+func shellTool(name string) func(string) mockmodel.Reply {
+	return func(command string) mockmodel.Reply {
+		return mockmodel.Use(name, object{"command": command, "description": "Run it"})
+	}
+}
+
+// The tools of Claude Code.
+
+func bash(command string) mockmodel.Reply { return mockmodel.Use("Bash", object{"command": command}) }
+
+func inBackground(command string) mockmodel.Reply {
+	return mockmodel.Use("Bash", object{"command": command, "description": "Keep watch", "run_in_background": true})
+}
+
+func write(path, content string) mockmodel.Reply {
+	return mockmodel.Use("Write", object{"file_path": path, "content": content})
+}
+
+func question(text string, choices ...string) mockmodel.Reply {
+	var options []object
+	for _, label := range choices {
+		options = append(options, object{"label": label, "description": "One way."})
+	}
+	return mockmodel.Use("AskUserQuestion", object{
+		"questions": []object{{"question": text, "header": "Course", "multiSelect": false, "options": options}},
+	})
+}

@@ -1,0 +1,55 @@
+package e2e
+
+import (
+	"slices"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/oar-relay/oar/internal/mockmodel"
+	"github.com/oar-relay/oar/internal/relaytest"
+	"github.com/oar-relay/oar/internal/turn"
+)
+
+func TestEachProgramStreamsRunsAToolRemembersAndStops(t *testing.T) {
+	t.Parallel()
+	for _, p := range []provider{deepSeek, copilot, openAI, extension, grok, acp} {
+		t.Run(p.id, func(t *testing.T) {
+			const command = "echo afloat > launched.txt"
+			seen := make(chan struct{})
+			r := prepare(t, p, play{
+				"Launch the boat.": {p.shell(command), {Text: []string{"She is "}, Hold: seen, Rest: []string{"afloat."}}},
+				"How did it go?":   {mockmodel.Say("It went well.")},
+				dig:                {p.shell("touch digging; " + forever)},
+				"Still there?":     {mockmodel.Say("Aye.")},
+			}.script).serve()
+			report := r.report(p.id)
+			require.True(t, report.Ready, report.Lacks)
+			c := r.open(turn.ModeAgent)
+			stream := c.Events("")
+
+			launch := c.Reach(c.Queue("Launch the boat."), turn.Waiting)
+			assert.Equal(t, command, launch.Card.Permission.Command)
+			assert.NoFileExists(t, r.path("launched.txt"))
+			c.Answer(launch, object{"allow": true})
+			awaitReply(c, launch, "She is")
+			close(seen)
+			assert.Equal(t, "She is afloat.", relaytest.Streamed(stream.Through(launch), launch))
+			c.Reach(launch, turn.Done)
+			assert.Equal(t, "afloat\n", read(t, r.path("launched.txt")))
+			assert.True(t, slices.ContainsFunc(c.Activity(launch), func(a turn.Activity) bool { return a.Kind == "tool" && a.Status == "done" }))
+
+			assert.Equal(t, "It went well.", say(c, "How did it go?").Reply)
+			assert.Contains(t, r.lastRequest().Text, "She is afloat.")
+
+			c.Update(object{"mode": "autopilot"})
+			digging := c.Queue(dig)
+			r.awaitRunning(forever)
+			c.Act("stop", digging)
+			c.Reach(digging, turn.Stopped)
+			r.awaitGone(forever)
+			assert.Equal(t, "Aye.", say(c, "Still there?").Reply)
+		})
+	}
+}
