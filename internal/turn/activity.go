@@ -81,8 +81,20 @@ func (c CloseTool) apply(m *machine) error {
 }
 
 func (m *machine) closeTool(index int, status string) *Activity {
-	entry := m.transcript.Activity(m.Turn.Seq, index)
+	entry := m.changeActivity(index)
 	entry.Status, entry.EndedAt = status, m.env.Now
+	return entry
+}
+
+// changeActivity returns an entry of the turn, which this very command may have added, and marks it
+// as changed.
+func (m *machine) changeActivity(index int) *Activity {
+	for _, entry := range m.out.Activity {
+		if entry.MessageID == m.Turn.MessageID && entry.Index == index {
+			return entry
+		}
+	}
+	entry := m.transcript.Activity(m.Turn.Seq, index)
 	m.out.Activity = append(m.out.Activity, entry)
 	return entry
 }

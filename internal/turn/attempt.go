@@ -109,7 +109,9 @@ func (m *machine) judge(fault *Fault, reply string) ending {
 // cutOff ends the attempt without its worker, whose agent must then go.
 func (m *machine) cutOff(end ending) {
 	message, steers := m.change(m.Turn.Seq), m.Turn.Steers
-	end.reply = m.transcript.Reply()
+	if m.streams(message.Seq) {
+		end.reply = m.transcript.Reply()
+	}
 	m.end(message, end)
 	m.unseat()
 	var fates Finish

@@ -101,8 +101,8 @@ func Apply(state *State, transcript Transcript, command Command, env Env) (*Outc
 	if _, creates := command.(Create); !creates && state.ID == "" {
 		return nil, ErrNoConversation
 	}
-	m := &machine{State: state, env: env, transcript: transcript, out: &Outcome{State: state}}
-	shown, dispatch, fence := state.View(env.Rules), state.Dispatch, state.Fence()
+	m := &machine{State: state, env: env, transcript: transcript, out: &Outcome{State: state}, fence: state.Fence()}
+	shown, dispatch := state.View(env.Rules), state.Dispatch
 	if err := command.apply(m); err != nil {
 		return nil, err
 	}
@@ -115,7 +115,7 @@ func Apply(state *State, transcript Transcript, command Command, env Env) (*Outc
 			m.out.Revoked = dispatch
 		}
 	}
-	m.announce(shown, fence)
+	m.announce(shown)
 	return m.out, nil
 }
 
@@ -127,6 +127,8 @@ type machine struct {
 	out        *Outcome
 	subject    *Message
 	claimed    bool
+	// fence is the token that could write when the command came.
+	fence string
 }
 
 // settle derives all that follows from the state and the world, so that no command has to.
@@ -138,7 +140,7 @@ func (m *machine) settle() {
 	m.Due = m.nextDeadline()
 }
 
-func (m *machine) announce(shown Conversation, fence string) {
+func (m *machine) announce(shown Conversation) {
 	if m.out.Deleted {
 		m.out.Events = []Event{{Type: EventDeleted, Data: Deletion{ID: m.ID}}}
 		return
@@ -147,19 +149,22 @@ func (m *machine) announce(shown Conversation, fence string) {
 		m.out.Events = append(m.out.Events, Event{Type: EventActivity, Data: activity})
 	}
 	for _, message := range m.out.Messages {
-		streaming := m.Runs(message.Seq) && m.Fence() == fence
-		m.out.Events = append(m.out.Events, Event{Type: EventMessage, Data: m.Show(message), Streaming: streaming})
+		m.out.Events = append(m.out.Events, Event{Type: EventMessage, Data: m.Show(message), Streaming: m.streams(message.Seq)})
 	}
 	if view := m.View(m.env.Rules); !reflect.DeepEqual(view, shown) {
 		m.out.Events = append(m.out.Events, Event{Type: EventConversation, Data: view})
 	}
 	if m.subject != nil {
 		m.out.Message = m.Show(m.subject)
-		if m.Runs(m.subject.Seq) && m.Fence() == fence {
+		if m.streams(m.subject.Seq) {
 			m.out.Message.Reply = m.transcript.Reply()
 		}
 	}
 }
+
+// streams reports whether the transcript's reply is this message's. It is not if the command itself
+// began the attempt.
+func (m *machine) streams(seq int) bool { return m.Runs(seq) && m.Fence() == m.fence }
 
 func (m *machine) traits() Traits { return m.env.Rules.Providers[m.Provider] }
 

@@ -74,7 +74,7 @@ type Traits struct {
 	// cannot while a tool runs.
 	Steers, HoldsSteersInTools bool
 	Watch                      Watch
-	// AlwaysWatched keeps each window of the silence watch when the operator sets it to 0.
+	// AlwaysWatched keeps the silence watch on when the operator turns it off.
 	AlwaysWatched bool
 	// Ceiling makes the max turn duration count from the start, cards included, and fail the turn.
 	Ceiling bool

@@ -51,8 +51,8 @@ func (s Stall) Window(traits Traits, phase Phase) time.Duration {
 		return 0
 	case traits.Watch == WatchObserve:
 		s = Stall{Idle: 10 * time.Minute, Model: 10 * time.Minute, Tool: 30 * time.Minute}
-	case traits.AlwaysWatched:
-		scaled := StallFor(cmp.Or(s.Idle, DefaultIdle))
+	case s.Idle == 0 && traits.AlwaysWatched:
+		scaled := StallFor(DefaultIdle)
 		s = Stall{Idle: scaled.Idle, Model: cmp.Or(s.Model, scaled.Model), Tool: cmp.Or(s.Tool, scaled.Tool)}
 	case s.Idle == 0:
 		return 0
