@@ -64,6 +64,9 @@ func (c OpenCard) apply(m *machine) error {
 	message.Cards = append(message.Cards, card)
 	m.out.Card = message.card(c.ID)
 	m.countCards(m.change(message.Seq))
+	if card.open() {
+		m.reach(Milestone{Kind: CardOpened, Message: message, Card: c.ID})
+	}
 	return nil
 }
 
