@@ -13,6 +13,7 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 	"github.com/danielgtaylor/huma/v2/adapters/humago"
 
+	"github.com/oar-relay/oar/internal/notify"
 	"github.com/oar-relay/oar/internal/store"
 )
 
@@ -24,6 +25,7 @@ type Options struct {
 	Token   string
 	// PublicURL is the address behind a proxy, or empty.
 	PublicURL string
+	Push      *notify.Push
 	// Page serves the browser client, which holds no data and so needs no token.
 	Page http.Handler
 	Log  *slog.Logger
@@ -57,9 +59,11 @@ func New(options Options) *API {
 	a.addSettings()
 	a.addProviders()
 	a.addWorkers()
+	a.addPush()
 	a.addTransfer()
 	a.mux.Handle("GET /openapi.json", http.HandlerFunc(a.serveOpenAPI))
 	a.mux.Handle("GET /monitor/", a.monitor)
+	a.mux.HandleFunc("GET /metrics", a.serveMetrics)
 	return a
 }
 

@@ -85,8 +85,8 @@ func NewDispatcher(backend store.Backend, log *slog.Logger) *Dispatcher {
 // Close releases the dispatcher's connections.
 func (d *Dispatcher) Close() error { return d.redis.Close() }
 
-// Committed enqueues what an outcome owes. The commit has recorded the debt, so the janitor mends
-// a failure here.
+// Committed enqueues what an outcome owes. The commit has recorded the debt, so the janitor or the
+// notifier mends a failure here.
 func (d *Dispatcher) Committed(ctx context.Context, outcome *turn.Outcome, now time.Time) {
 	state := outcome.State
 	var err error
@@ -105,6 +105,11 @@ func (d *Dispatcher) Committed(ctx context.Context, outcome *turn.Outcome, now t
 	if outcome.Deleted && state.Home != "" && state.Pool != "" {
 		payload := cleanUpPayload{Conversation: state.ID, Home: state.Home, Source: session.SourceOf(state), Process: state.Process}
 		err = d.enqueue(ctx, typeCleanUp, payload, asynq.Queue(prefixPoolQueue+state.Pool), asynq.MaxRetry(3))
+	}
+	for _, notification := range outcome.Notifications {
+		if err == nil {
+			err = d.notify(ctx, notification)
+		}
 	}
 	if err != nil {
 		d.log.Warn("cannot enqueue a task", "conversation", state.ID, "error", err)

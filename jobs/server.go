@@ -28,6 +28,8 @@ type serverOptions struct {
 	// scheduleCheck is how often scheduled tasks are looked at.
 	scheduleCheck time.Duration
 	handler       asynq.Handler
+	// retryDelay may be nil.
+	retryDelay asynq.RetryDelayFunc
 }
 
 func startServer(backend store.Backend, log *slog.Logger, options serverOptions) (*server, error) {
@@ -42,6 +44,7 @@ func startServer(backend store.Backend, log *slog.Logger, options serverOptions)
 		Concurrency:              options.concurrency,
 		TaskCheckInterval:        time.Nanosecond, // the gate does the waiting; 0 would mean a second
 		DelayedTaskCheckInterval: options.scheduleCheck,
+		RetryDelayFunc:           options.retryDelay,
 		JanitorInterval:          time.Hour, // Asynq's own, for results that we never keep
 		ShutdownTimeout:          time.Second,
 		Logger:                   asynqLogger{log},

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"log/slog"
 	"maps"
+	"net/http"
 	"path/filepath"
 	"testing"
 	"testing/synctest"
@@ -28,6 +29,8 @@ type World struct {
 	Drivers map[string]agent.Driver
 	// Hook, if set, is added to every Redis client of those nodes.
 	Hook redis.Hook
+	// Outbound, if set, stands in for the network when they send a notification.
+	Outbound http.RoundTripper
 	// Redis sees the data directly.
 	Redis *redis.Client
 
@@ -86,7 +89,7 @@ func (w *World) start(api, worker bool) *Node {
 	require.NoError(w.t, err)
 	n, hook := &Node{t: w.t}, w.Hook
 	options := server.Options{
-		Config: c, Log: slog.New(slog.NewTextHandler(&n.log, nil)),
+		Config: c, Outbound: w.Outbound, Log: slog.New(slog.NewTextHandler(&n.log, nil)),
 		Backend: store.Backend{Connect: func() *redis.Client { // with no journal, since several nodes share it
 			client := w.backend.Connect()
 			if client.AddHook(&n.link); hook != nil {

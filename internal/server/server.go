@@ -16,6 +16,7 @@ import (
 	"github.com/oar-relay/oar/functions"
 	"github.com/oar-relay/oar/internal/agent"
 	"github.com/oar-relay/oar/internal/config"
+	"github.com/oar-relay/oar/internal/notify"
 	"github.com/oar-relay/oar/internal/providers"
 	"github.com/oar-relay/oar/internal/relaytool"
 	"github.com/oar-relay/oar/internal/store"
@@ -37,7 +38,9 @@ type Options struct {
 	Tools net.Listener
 	// Environ is the environment in which a worker runs git.
 	Environ []string
-	Log     *slog.Logger
+	// Outbound carries notifications. It is nil for the network.
+	Outbound http.RoundTripper
+	Log      *slog.Logger
 }
 
 // A Server is the running parts of one process.
@@ -93,11 +96,16 @@ func (s *Server) start(ctx context.Context, options Options) (err error) {
 	}
 	s.closeLater(func() error { janitor.Close(); return nil })
 
+	push, err := s.startNotifier(ctx, relay, options)
+	if err != nil {
+		return err
+	}
+
 	// The API stops after the worker, so that it serves until the last turn is handed back, but it
 	// starts after it too, so that the first message is not parked.
 	var serve func()
 	if options.API != nil {
-		serve = s.prepareAPI(options)
+		serve = s.prepareAPI(options, push)
 	}
 	if options.Drivers != nil {
 		if err := s.startWorker(ctx, relay, options); err != nil {
@@ -108,6 +116,37 @@ func (s *Server) start(ctx context.Context, options Options) (err error) {
 		serve()
 	}
 	return nil
+}
+
+// startNotifier sends on each channel whose secret the process has, so that a worker can go on
+// while no API runs. Only an API's configuration decides who is notified.
+func (s *Server) startNotifier(ctx context.Context, relay jobs.Relay, options Options) (*notify.Push, error) {
+	c := options.Config
+	push, pushErr := notify.NewPush(notify.PushOptions{
+		Store: s.Store, Token: c.Token, PublicURL: c.PublicURL, SignedIn: functions.SignedIn(s.Store), Transport: options.Outbound,
+	})
+	webhooks, webhooksErr := notify.NewWebhooks(notify.WebhookOptions{
+		Store: s.Store, URLs: c.WebhookURLs, Secret: c.WebhookSecret, PublicURL: c.PublicURL, Transport: options.Outbound,
+	})
+	err := errors.Join(pushErr, webhooksErr)
+	if err == nil && options.API != nil {
+		err = errors.Join(push.Prepare(ctx), webhooks.Prepare(ctx))
+	}
+	if err != nil {
+		return nil, fmt.Errorf("cannot prepare notifications: %w", err)
+	}
+	var channels []notify.Channel
+	if c.Token != "" {
+		channels = append(channels, push)
+	}
+	if len(c.WebhookURLs) > 0 {
+		channels = append(channels, webhooks)
+	}
+	notifier, err := jobs.StartNotifier(ctx, relay, channels...)
+	if err == nil {
+		s.closeLater(func() error { notifier.Close(); return nil })
+	}
+	return push, err
 }
 
 func (s *Server) startWorker(ctx context.Context, relay jobs.Relay, options Options) (err error) {
@@ -126,9 +165,10 @@ func (s *Server) startWorker(ctx context.Context, relay jobs.Relay, options Opti
 // requestsGrace is how long requests that are under way get to finish at shutdown.
 const requestsGrace = 3 * time.Second
 
-func (s *Server) prepareAPI(options Options) (serve func()) {
+func (s *Server) prepareAPI(options Options, push *notify.Push) (serve func()) {
 	api := functions.New(functions.Options{
-		Store: s.Store, Backend: options.Backend, Token: options.Config.Token, PublicURL: options.Config.PublicURL, Page: web.Handler(), Log: options.Log,
+		Store: s.Store, Backend: options.Backend, Token: options.Config.Token, PublicURL: options.Config.PublicURL,
+		Push: push, Page: web.Handler(), Log: options.Log,
 	})
 	s.closeLater(api.Close)
 	httpServer := &http.Server{

@@ -175,7 +175,8 @@ func (s *Store) commit(ctx context.Context, snap *snapshot, nonce string, outcom
 	if outcome.Deleted {
 		commands = append(commands, command{"DEL", prefixLog + id, prefixOldLog + id})
 	}
-	commands = append(commands, merged(writes)...)
+	owed := outboxWrites(outcome)
+	commands = slices.Concat(commands, merged(writes), merged(owed), tally(outcome))
 	for _, worker := range outcome.Wake {
 		commands = append(commands, command{"PUBLISH", s.channelWorker(worker), id})
 	}
@@ -185,7 +186,7 @@ func (s *Store) commit(ctx context.Context, snap *snapshot, nonce string, outcom
 		if before.fence != after.fence {
 			writes = append(writes, Write{Key: key, Field: fieldPartial})
 		}
-		if err := s.journal.Save(writes); err != nil {
+		if err := s.journal.Save(append(writes, owed...)); err != nil {
 			return unchanged, err
 		}
 		ctx = patient(ctx)

@@ -10,6 +10,8 @@ import (
 const (
 	keyFormat          = "oar:format"
 	keySettings        = "oar:settings"
+	keyRecipients      = "oar:recipients"
+	keyOutbox          = "oar:outbox"
 	prefixConversation = "oar:conversation:"
 	prefixTable        = "oar:table:"
 )
@@ -52,6 +54,7 @@ const (
 	keyRelay        = "oar:relay"   // hash
 	keyWorkers      = "oar:workers" // hash
 	keyGaps         = "oar:gaps"    // list
+	keyMetrics      = "oar:metrics" // hash
 	prefixHeartbeat = "oar:heartbeat:"
 	prefixAnswer    = "oar:answer:"
 	prefixReply     = "oar:reply:"
@@ -61,7 +64,7 @@ const (
 
 // Fields of keyRelay.
 const (
-	// fieldEpoch changes with the settings, the workers and the gaps.
+	// fieldEpoch changes with the settings, the workers, the recipients and the gaps.
 	fieldEpoch = "epoch"
 	// fieldSwept is the latest epoch that every active conversation was brought in line with.
 	fieldSwept = "swept"

@@ -41,10 +41,11 @@ func (s *Store) viewAt(ctx context.Context, epoch string) (*view, error) {
 	pipe := s.redis.TxPipeline()
 	latest, gaps := pipe.HGet(ctx, keyRelay, fieldEpoch), pipe.LRange(ctx, keyGaps, 0, -1)
 	settings, workers := pipe.HGetAll(ctx, keySettings), pipe.HGetAll(ctx, keyWorkers)
+	recipients := pipe.HKeys(ctx, keyRecipients)
 	if err := exec(ctx, pipe); err != nil {
 		return nil, err
 	}
-	fresh := &view{epoch: latest.Val()}
+	fresh := &view{epoch: latest.Val(), relay: turn.Relay{Recipients: recipients.Val()}}
 	for _, setting := range settings.Val() {
 		if err := decode(setting, &fresh.relay.Settings); err != nil {
 			return nil, err
