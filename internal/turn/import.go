@@ -21,7 +21,7 @@ func (s *State) Underway() []int {
 // had been restarted, so every message is then final or queued. It reads only the messages that are
 // Underway, the open tool calls and the reply.
 func Detach(state *State, transcript Transcript, now time.Time, rules *Rules) *Outcome {
-	m := &machine{State: state, env: Env{Now: now, Rules: rules, Relay: &Relay{}}, transcript: transcript, out: &Outcome{State: state}}
+	m := &machine{State: state, env: Env{Now: now, Rules: rules, Relay: &Relay{}}, transcript: transcript, out: &Outcome{State: state}, fence: state.Fence()}
 	if m.Turn != nil {
 		m.cutOff(ending{cause: CauseRestart, detail: "The turn was running when the conversation was exported."})
 	}
