@@ -1,6 +1,6 @@
 package jobs
 
-// This file holds all that leans on Asynq's internals: the shape of its dequeue script and the names
+// This file holds all that leans on Asynq's internals: the keys that its scripts take and the names
 // of its keys. Its tests fail if an upgrade changes either.
 
 import (
@@ -12,23 +12,21 @@ import (
 
 	"github.com/hibiken/asynq"
 	"github.com/redis/go-redis/v9"
+
+	"github.com/oar-relay/oar/internal/store"
 )
 
 const keyAllQueues = "asynq:queues"
 
 func queueKey(queue, name string) string { return "asynq:{" + queue + "}:" + name }
 
-// pendingKeyOf returns the list that a command dequeues from, or "" for any other command.
-func pendingKeyOf(cmd redis.Cmder) string {
-	args := cmd.Args() // EVALSHA, script, 4, pending, paused, active, lease, …
-	if len(args) < 5 || !strings.HasPrefix(cmd.Name(), "eval") {
-		return ""
+// scriptKeys returns the first two keys of a script, by which Asynq's can be told apart.
+func scriptKeys(cmd redis.Cmder) (first, second string) {
+	if args := cmd.Args(); len(args) >= 5 && strings.HasPrefix(cmd.Name(), "eval") { // EVALSHA, script, count, keys…
+		first, _ = args[3].(string)
+		second, _ = args[4].(string)
 	}
-	pending, _ := args[3].(string)
-	if paused, _ := args[4].(string); strings.HasSuffix(pending, ":pending") && strings.HasSuffix(paused, ":paused") {
-		return pending
-	}
-	return ""
+	return first, second
 }
 
 // slots is how a gate reserves room for a task. The task's handler releases it.
@@ -77,24 +75,36 @@ func (*gate) ProcessPipelineHook(next redis.ProcessPipelineHook) redis.ProcessPi
 
 func (g *gate) ProcessHook(next redis.ProcessHook) redis.ProcessHook {
 	return func(ctx context.Context, cmd redis.Cmder) error {
-		pending := pendingKeyOf(cmd)
-		if pending == "" {
-			return next(ctx, cmd)
+		switch first, second := scriptKeys(cmd); {
+		case strings.HasSuffix(first, ":pending") && strings.HasSuffix(second, ":paused"):
+			return g.dequeue(first, func() error { return next(ctx, cmd) })
+		case strings.HasSuffix(second, ":pending") && (strings.HasSuffix(first, ":scheduled") || strings.HasSuffix(first, ":retry")):
+			// This one moves due tasks, every second. Mostly there are none, and the embedded store
+			// is slow to run a script.
+			exists := redis.NewIntCmd(ctx, "exists", first)
+			if script, ok := cmd.(*redis.Cmd); ok && next(ctx, exists) == nil && exists.Val() == 0 {
+				script.SetVal(int64(0))
+				return nil
+			}
 		}
-		if !g.admits(pending) {
-			return redis.Nil
-		}
-		err := next(ctx, cmd)
-		switch {
-		case err == nil:
-			g.reserved, g.fruitless = false, 0
-		case errors.Is(err, redis.Nil):
-			g.watch(pending)
-		case !redis.HasErrorPrefix(err, "NOSCRIPT"):
-			g.pause(errorPause) // Asynq would try again at once
-		}
-		return err
+		return next(ctx, cmd)
 	}
+}
+
+func (g *gate) dequeue(pending string, run func() error) error {
+	if !g.admits(pending) {
+		return redis.Nil
+	}
+	err := run()
+	switch {
+	case err == nil:
+		g.reserved, g.fruitless = false, 0
+	case errors.Is(err, redis.Nil):
+		g.watch(pending)
+	case !redis.HasErrorPrefix(err, "NOSCRIPT"):
+		g.pause(errorPause) // Asynq would try again at once
+	}
+	return err
 }
 
 // admits never admits a dequeue that had to wait, as the lease in its arguments would be stale.
@@ -198,4 +208,18 @@ func (d *Dispatcher) removeQueue(ctx context.Context, queue string) error {
 		return err
 	}
 	return nil
+}
+
+// expiringHistory is a go-redis hook for the scheduler's client. Asynq deletes a scheduler's history
+// only when it shuts down in order, so each process that was killed would leave its own for ever.
+type expiringHistory struct{ store.TimeoutHook }
+
+func (h expiringHistory) ProcessHook(next redis.ProcessHook) redis.ProcessHook {
+	return h.TimeoutHook.ProcessHook(func(ctx context.Context, cmd redis.Cmder) error {
+		err := next(ctx, cmd)
+		if key, _ := scriptKeys(cmd); strings.HasPrefix(key, "asynq:scheduler_history:") {
+			_ = next(ctx, redis.NewBoolCmd(ctx, "expire", key, 24*60*60)) // the next entry tries again
+		}
+		return err
+	})
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/hibiken/asynq"
+	"github.com/redis/go-redis/v9"
 
 	"github.com/oar-relay/oar/internal/agent/proc"
 	"github.com/oar-relay/oar/internal/turn"
@@ -19,6 +20,7 @@ type Janitor struct {
 	Relay
 	server    *server
 	scheduler *asynq.Scheduler
+	redis     *redis.Client // the scheduler's
 	cancel    context.CancelFunc
 }
 
@@ -31,7 +33,9 @@ func StartJanitor(ctx context.Context, relay Relay) (*Janitor, error) {
 		return nil, fmt.Errorf("cannot start the janitor: %w", err)
 	}
 	interval := relay.Config.JanitorInterval
-	j.scheduler = asynq.NewSchedulerFromRedisClient(relay.Dispatcher.redis, &asynq.SchedulerOpts{Logger: asynqLogger{relay.Log}, LogLevel: asynq.FatalLevel})
+	j.redis = relay.Backend.Connect()
+	j.redis.AddHook(expiringHistory{})
+	j.scheduler = asynq.NewSchedulerFromRedisClient(j.redis, &asynq.SchedulerOpts{Logger: asynqLogger{relay.Log}, LogLevel: asynq.FatalLevel})
 	task := asynq.NewTask(typeJanitor, []byte("{}"), asynq.Queue(queueJanitor), asynq.Unique(interval), asynq.MaxRetry(0))
 	if _, err := j.scheduler.Register("@every "+interval.String(), task); err != nil {
 		return nil, err
@@ -59,6 +63,7 @@ func StartJanitor(ctx context.Context, relay Relay) (*Janitor, error) {
 func (j *Janitor) Close() {
 	j.cancel()
 	j.scheduler.Shutdown()
+	_ = j.redis.Close() // nothing is left to write
 	j.server.stopTaking()
 	j.server.close()
 }

@@ -107,7 +107,7 @@ func (c *Client) Create(options JSON) *Conversation {
 
 // Conversation returns a conversation that exists, perhaps made through another process.
 func (c *Client) Conversation(id string) *Conversation {
-	return &Conversation{ID: id, Path: "/v1/conversations/" + id, client: c}
+	return &Conversation{ID: id, Path: "/v1/conversations/" + id, Client: c}
 }
 
 // Eventually waits for something that no event announces.

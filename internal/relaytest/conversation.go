@@ -17,78 +17,78 @@ import (
 // A Conversation is one conversation as a client uses it.
 type Conversation struct {
 	ID, Path string
-	client   *Client
+	*Client
 }
 
 // Get returns the conversation.
 func (c *Conversation) Get() turn.Conversation {
-	c.client.tb.Helper()
-	return Call[turn.Conversation](c.client, http.MethodGet, c.Path, nil)
+	c.tb.Helper()
+	return Call[turn.Conversation](c.Client, http.MethodGet, c.Path, nil)
 }
 
 // Update changes the conversation.
 func (c *Conversation) Update(change JSON) turn.Conversation {
-	c.client.tb.Helper()
-	return Call[turn.Conversation](c.client, http.MethodPatch, c.Path, change)
+	c.tb.Helper()
+	return Call[turn.Conversation](c.Client, http.MethodPatch, c.Path, change)
 }
 
 // Send sends a message with the conversation's own delivery.
 func (c *Conversation) Send(text string) turn.Message {
-	c.client.tb.Helper()
-	return Call[turn.Message](c.client, http.MethodPost, c.Path+"/messages", JSON{"text": text})
+	c.tb.Helper()
+	return Call[turn.Message](c.Client, http.MethodPost, c.Path+"/messages", JSON{"text": text})
 }
 
 // Queue sends a message that waits for a turn of its own.
 func (c *Conversation) Queue(text string) turn.Message {
-	c.client.tb.Helper()
-	return Call[turn.Message](c.client, http.MethodPost, c.Path+"/messages", JSON{"text": text, "delivery": "queue"})
+	c.tb.Helper()
+	return Call[turn.Message](c.Client, http.MethodPost, c.Path+"/messages", JSON{"text": text, "delivery": "queue"})
 }
 
 // Act cancels, stops, retries or resends a message.
 func (c *Conversation) Act(action string, message turn.Message) turn.Message {
-	c.client.tb.Helper()
-	return Call[turn.Message](c.client, http.MethodPost, c.Path+"/messages/"+message.ID+"/"+action, nil)
+	c.tb.Helper()
+	return Call[turn.Message](c.Client, http.MethodPost, c.Path+"/messages/"+message.ID+"/"+action, nil)
 }
 
 // Answer answers a message's open card.
 func (c *Conversation) Answer(message turn.Message, answer JSON) turn.Card {
-	c.client.tb.Helper()
-	require.NotNil(c.client.tb, message.Card, "the message has no open card")
-	return Call[turn.Card](c.client, http.MethodPost, c.Path+"/cards/"+message.Card.ID+"/answer", answer)
+	c.tb.Helper()
+	require.NotNil(c.tb, message.Card, "the message has no open card")
+	return Call[turn.Card](c.Client, http.MethodPost, c.Path+"/cards/"+message.Card.ID+"/answer", answer)
 }
 
 // Reread returns a message as it is now.
 func (c *Conversation) Reread(message turn.Message) turn.Message {
-	c.client.tb.Helper()
-	return Call[turn.Message](c.client, http.MethodGet, c.Path+"/messages/"+message.ID, nil)
+	c.tb.Helper()
+	return Call[turn.Message](c.Client, http.MethodGet, c.Path+"/messages/"+message.ID, nil)
 }
 
 // Transcript returns the newest 500 messages.
 func (c *Conversation) Transcript() []turn.Message {
-	c.client.tb.Helper()
-	return Call[functions.History[turn.Message]](c.client, http.MethodGet, c.Path+"/messages?limit=500", nil).Items
+	c.tb.Helper()
+	return Call[functions.History[turn.Message]](c.Client, http.MethodGet, c.Path+"/messages?limit=500", nil).Items
 }
 
 // Activity returns a message's first 500 tool calls and notices.
 func (c *Conversation) Activity(message turn.Message) []turn.Activity {
-	c.client.tb.Helper()
-	return Call[functions.History[turn.Activity]](c.client, http.MethodGet, c.Path+"/messages/"+message.ID+"/activity?limit=500", nil).Items
+	c.tb.Helper()
+	return Call[functions.History[turn.Activity]](c.Client, http.MethodGet, c.Path+"/messages/"+message.ID+"/activity?limit=500", nil).Items
 }
 
 // Until waits until a condition holds. It looks again after each event.
 func (c *Conversation) Until(what string, holds func() bool) {
-	c.client.tb.Helper()
+	c.tb.Helper()
 	stream := c.Events("")
 	defer stream.Close()
 	for !holds() {
 		_, ok := stream.next()
-		require.True(c.client.tb, ok || holds(), "gave up waiting until %s; the transcript is %s", what, lazyJSON(c.Transcript))
+		require.True(c.tb, ok || holds(), "gave up waiting until %s; the transcript is %s", what, lazyJSON(c.Transcript))
 	}
 }
 
 // Await returns a message once a condition holds for it.
 func (c *Conversation) Await(message turn.Message, holds func(turn.Message) bool) turn.Message {
-	c.client.tb.Helper()
+	c.tb.Helper()
 	c.Until("a condition holds for "+message.ID, func() bool {
 		message = c.Reread(message)
 		return holds(message)
@@ -98,15 +98,15 @@ func (c *Conversation) Await(message turn.Message, holds func(turn.Message) bool
 
 // Reach returns a message once it is in a state. It fails the test if it ends in another.
 func (c *Conversation) Reach(message turn.Message, state turn.MessageState) turn.Message {
-	c.client.tb.Helper()
+	c.tb.Helper()
 	message = c.Await(message, func(m turn.Message) bool { return m.State == state || m.Final() })
-	require.Equal(c.client.tb, state, message.State, "%s", lazyJSON(func() turn.Message { return message }))
+	require.Equal(c.tb, state, message.State, "%s", lazyJSON(func() turn.Message { return message }))
 	return message
 }
 
 // AwaitTool waits until a message has an open tool call.
 func (c *Conversation) AwaitTool(message turn.Message) {
-	c.client.tb.Helper()
+	c.tb.Helper()
 	c.Until("a tool runs", func() bool {
 		return slices.ContainsFunc(c.Activity(message), func(a turn.Activity) bool { return a.Status == "running" })
 	})
@@ -148,8 +148,8 @@ type Stream struct {
 
 // Events follows the conversation from after an event, or from now.
 func (c *Conversation) Events(after string) *Stream {
-	c.client.tb.Helper()
-	return c.client.Stream(c.Path+"/events", "Last-Event-ID", after)
+	c.tb.Helper()
+	return c.Stream(c.Path+"/events", "Last-Event-ID", after)
 }
 
 // Stream opens an event stream.

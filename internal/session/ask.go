@@ -21,6 +21,7 @@ type withdrawal struct{ ask *ask }
 func (s *session) ask(request *ask) {
 	a := s.attempt
 	if a == nil { // from a background task: there is no turn to hold a card
+		s.readState() // a grant may just have been revoked
 		answer := s.state.Decide(request.request)
 		if answer == nil {
 			answer = new(s.state.Unanswered(request.request))
