@@ -58,7 +58,7 @@ func (c Finish) apply(m *machine) error {
 		return err
 	}
 	message := m.change(m.Turn.Seq)
-	message.Usage, m.Totals.Usage = message.Usage.Plus(c.Usage), m.Totals.Usage.Plus(c.Usage)
+	message.Usage, m.Totals.Usage = message.Usage.Plus(c.Usage), m.Totals.Plus(c.Usage)
 	message.ChangedFiles = c.Files
 	end := ending{reply: c.Reply, cause: c.Cause, detail: c.Detail}
 	if c.Fault != nil {

@@ -60,7 +60,9 @@ func (a *audit) run(command turn.Command) {
 		a.messages[changed.Seq-1] = a.message(changed.Seq)
 	}
 	for _, changed := range outcome.Messages {
-		a.checkChange(command, before[changed.Seq-1], a.messages[changed.Seq-1])
+		was, is := before[changed.Seq-1], a.messages[changed.Seq-1]
+		a.checkChange(command, was, is)
+		a.checkOrder(command, was, is)
 	}
 	a.checkPlaces()
 	a.checkSums()
@@ -91,7 +93,6 @@ func working(message *turn.Message) bool {
 
 func (a *audit) checkChange(command turn.Command, was, is *turn.Message) {
 	_, retried := command.(turn.RetryNow)
-	_, claimed := command.(turn.Claim)
 	revived := retried && was.Failure != nil && was.Failure.Code == turn.CodeLaunchFailed && !was.Continuation && was.ResentAs == ""
 	if revived || is.Offered || is.Delivery == turn.DeliverInterrupt {
 		a.reordered[is.Seq] = true
@@ -105,6 +106,10 @@ func (a *audit) checkChange(command turn.Command, was, is *turn.Message) {
 		_, byUser := command.(turn.Cancel)
 		a.holds(!byUser || !was.Offered, "an offered steer cannot be cancelled")
 	}
+}
+
+func (a *audit) checkOrder(command turn.Command, was, is *turn.Message) {
+	_, claimed := command.(turn.Claim)
 	if is.Offered && !was.Offered {
 		offer := turn.Attempt{Seq: is.Seq, Token: a.stored.Fence()}
 		a.holds(!a.offers[offer], "a steer is offered to a turn once")

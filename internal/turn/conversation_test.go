@@ -118,7 +118,7 @@ func TestAToolCallIsOneEntryClippedToSize(t *testing.T) {
 		w.do(command)
 		require.Empty(t, w.do(command).Events, "a repeat changes nothing")
 	}
-	entry := w.activity(1, 0)
+	entry := w.activity(0)
 	require.Equal(t, 1, w.get(1).ActivityCount)
 	require.Equal(t, "failed", entry.Status)
 	require.Equal(t, 7, entry.Offset)
@@ -144,7 +144,7 @@ func TestAFloodOfActivityEndsWithANotice(t *testing.T) {
 		w.do(turn.Note{Attempt: attempt, Offset: offset, Text: "More."})
 	}
 	require.Equal(t, 5000, w.get(1).ActivityCount)
-	require.Equal(t, "Further activity of this turn is not kept.", w.activity(1, 4999).Summary)
+	require.Equal(t, "Further activity of this turn is not kept.", w.activity(4999).Summary)
 }
 
 func TestClipCutsBetweenCharacters(t *testing.T) {

@@ -183,10 +183,10 @@ func (w *world) claim() *turn.Message {
 	return outcome.Message
 }
 
-func (w *world) finish(finish turn.Finish) *turn.Outcome {
+func (w *world) finish(finish turn.Finish) {
 	w.Helper()
 	finish.Attempt = w.attempt()
-	return w.do(finish)
+	w.do(finish)
 }
 
 func (w *world) succeed() { w.Helper(); w.finish(turn.Finish{Reply: "done"}) }

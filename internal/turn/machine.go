@@ -13,6 +13,9 @@ type Command interface {
 	apply(m *machine) error
 }
 
+// These commands are never refused. They return an error only because every command does.
+var _ = []Command{Claim{}, Delete{}, Empty{}, Kill{}, Refresh{}, Tick{}, Vacate{}}
+
 // Env is everything outside a conversation that a command may depend on.
 type Env struct {
 	Now time.Time

@@ -26,7 +26,7 @@ const (
 	plain Standing = 'q'
 	// auto does too, having found no turn to steer, and no later steer may overtake it.
 	auto Standing = 'a'
-	// held goes into the running turn as soon as that can take it.
+	// held goes into the running turn as soon as that can take it. No older auto place exists.
 	held Standing = 'h'
 	// urgent interrupted a turn in order to run next.
 	urgent Standing = 'u'
@@ -61,6 +61,10 @@ func (q *Queue) UnmarshalText(text []byte) error {
 
 func (q Queue) index(seq int) int {
 	return slices.IndexFunc(q, func(p Place) bool { return p.Seq == seq })
+}
+
+func (q Queue) firstHeld() int {
+	return slices.IndexFunc(q, func(p Place) bool { return p.Standing == held })
 }
 
 // leading counts the places at the front that have one of the standings.

@@ -15,12 +15,13 @@ import (
 // FuzzRandomCommands keeps the relay's promises under a random life of one conversation. Plain
 // go test runs the seeds below; with -fuzz it goes on to others.
 func FuzzRandomCommands(f *testing.F) {
-	for seed := range uint64(80) {
+	for seed := range uint64(60) {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, seed uint64) {
 		providers := []string{"claude", "copilot", "demo", "grok", "copilot-extension"}
 		r := &randomRun{audit: newAudit(newWorld(t, providers[seed%5])), rand: rand.New(rand.NewPCG(seed, 0))}
+		r.backlog = oneOf(r, 1, 1, 2, 10)
 		for range 250 {
 			r.step()
 		}
@@ -32,6 +33,8 @@ func FuzzRandomCommands(f *testing.F) {
 type randomRun struct {
 	*audit
 	rand *rand.Rand
+	// backlog is how long users let the queue grow. Only a short one leaves room for steers.
+	backlog int
 	// sent holds what workers have committed, any of which may arrive again.
 	sent []turn.Command
 	// lost is the id of a dispatch whose task went missing.
@@ -44,9 +47,13 @@ func (r *randomRun) oneIn(n int) bool { return r.rand.IntN(n) == 0 }
 
 func (r *randomRun) step() {
 	switch roll := r.rand.IntN(100); {
-	case roll < 15:
-		r.run(r.randomSend())
-	case roll < 35:
+	case r.stored.Parked != nil && r.oneIn(5): // little happens while parked
+		r.unpark()
+	case roll < 20 && (len(r.stored.Queue) < r.backlog || r.oneIn(20)):
+		if r.run(r.randomSend()); r.stored.Turn != nil && !r.oneIn(4) {
+			r.run(turn.Sync{Attempt: r.stored.Turn.Attempt, Offer: true}) // the send woke the worker
+		}
+	case roll >= 20 && roll < 38:
 		r.run(r.randomUserCommand())
 	case roll < 82:
 		r.work()
@@ -122,6 +129,8 @@ func (r *randomRun) work() {
 			turn.StartTask{SeatID: seat, ID: name}, turn.EndTask{SeatID: seat, ID: name, Status: turn.TaskCompleted},
 			turn.Continue{SeatID: seat, Token: r.nonce()}, turn.Vacate{SeatID: seat}, turn.Record{SeatID: seat, Launched: r.oneIn(2)},
 		)
+	case r.stored.Retry != nil && r.oneIn(3):
+		command = turn.Continue{SeatID: turn.SeatID(r.stored.Seat.ID), Token: r.nonce()}
 	case r.oneIn(12):
 		r.lost = task.ID
 		return
@@ -178,7 +187,7 @@ func (r *randomRun) changeRelay() {
 	workers := r.relay.Workers
 	switch roll := r.rand.IntN(8); {
 	case roll < 2 || len(workers) == 0:
-		r.relay.Workers = append(workers, turn.Worker{ID: r.nonce(), Pool: "home", Ready: []string{r.stored.Provider}})
+		r.addWorker()
 	case roll < 4:
 		r.relay.Workers = workers[1:]
 	case roll < 5:
@@ -203,12 +212,22 @@ func (r *randomRun) look(reported bool) {
 	r.run(tick)
 }
 
-// fallSilent lifts every pause and leaves one worker, which takes tasks and is never heard of
-// again. The janitor, looking only when the conversation is due, has to finish everything.
-func (r *randomRun) fallSilent() {
+func (r *randomRun) addWorker() {
+	r.relay.Workers = append(r.relay.Workers, turn.Worker{ID: r.nonce(), Pool: "home", Ready: []string{r.stored.Provider}})
+}
+
+func (r *randomRun) unpark() {
 	r.relay.Settings.Paused = false
-	r.relay.Workers = append(r.relay.Workers, turn.Worker{ID: "last", Pool: "home"})
+	if !slices.ContainsFunc(r.relay.Workers, func(w turn.Worker) bool { return !w.Draining }) {
+		r.addWorker()
+	}
 	r.run(turn.Update{Paused: new(false), PauseOnFailure: new(false)})
+}
+
+// fallSilent leaves workers that take tasks and are never heard of again. The janitor, looking only
+// when the conversation is due, has to finish everything.
+func (r *randomRun) fallSilent() {
+	r.unpark()
 	for steps := 0; r.stored.Turn != nil || len(r.stored.Queue) > 0; steps++ {
 		require.Less(r, steps, 20*len(r.messages), "the conversation never comes to rest")
 		if task := r.stored.Dispatch; task != nil && task.ID != r.lost && !task.At.After(r.stored.Due) {

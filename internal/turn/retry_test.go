@@ -156,8 +156,8 @@ func TestEarlierAttemptsAndTheirActivityStayVisible(t *testing.T) {
 		Attempt: 1, Cause: turn.CauseWorkerDied, Detail: "The agent died.", Reply: "half", StartedAt: started, EndedAt: ended,
 	}}, message.Earlier)
 	w.do(turn.OpenTool{Attempt: w.attempt(), ID: "t", Name: "build"})
-	require.Equal(t, "interrupted", w.activity(1, 0).Status)
-	require.Equal(t, 2, w.activity(1, 1).Attempt)
+	require.Equal(t, "interrupted", w.activity(0).Status)
+	require.Equal(t, 2, w.activity(1).Attempt)
 }
 
 func TestAReplacedAttemptAndItsAgentCanWriteNothing(t *testing.T) {
@@ -166,10 +166,20 @@ func TestAReplacedAttemptAndItsAgentCanWriteNothing(t *testing.T) {
 	w.wait(time.Hour)
 	w.claim()
 	for _, command := range []turn.Command{
-		turn.Finish{Attempt: old}, turn.Sync{Attempt: old}, turn.Fold{Attempt: old}, turn.Await{Attempt: old},
-		turn.OpenTool{Attempt: old}, turn.CloseTool{Attempt: old}, turn.Note{Attempt: old}, turn.Compact{Attempt: old},
-		turn.OpenCard{Attempt: old}, turn.WithdrawCard{Attempt: old},
-		turn.Record{SeatID: seat}, turn.Continue{SeatID: seat}, turn.StartTask{SeatID: seat}, turn.EndTask{SeatID: seat},
+		turn.Finish{Attempt: old},
+		turn.Sync{Attempt: old},
+		turn.Fold{Attempt: old},
+		turn.Await{Attempt: old},
+		turn.OpenTool{Attempt: old},
+		turn.CloseTool{Attempt: old},
+		turn.Note{Attempt: old},
+		turn.Compact{Attempt: old},
+		turn.OpenCard{Attempt: old},
+		turn.WithdrawCard{Attempt: old},
+		turn.Record{SeatID: seat},
+		turn.Continue{SeatID: seat},
+		turn.StartTask{SeatID: seat},
+		turn.EndTask{SeatID: seat},
 	} {
 		_, err := w.try(command)
 		require.ErrorIs(t, err, turn.ErrReplaced, "%T", command)
@@ -197,7 +207,7 @@ func TestALastWordFromAWorkerTakenForDeadLeavesTheTranscriptWhole(t *testing.T) 
 		w.relay.Workers = nil
 		w.do(turn.OpenTool{Attempt: w.attempt(), ID: "t"})
 		w.are(turn.Queued)
-		require.Equal(t, "interrupted", w.activity(1, 0).Status)
+		require.Equal(t, "interrupted", w.activity(0).Status)
 	})
 	t.Run("a reply, with the next turn begun", func(t *testing.T) {
 		w := busyWorld(t, "demo")

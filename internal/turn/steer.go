@@ -27,15 +27,7 @@ func (s *State) takesSteersNow(traits Traits) bool {
 
 // HasSteers reports whether a Sync would offer a message.
 func (s *State) HasSteers(rules *Rules) bool {
-	return s.takesSteersNow(rules.Providers[s.Provider]) && s.nextSteer() != 0
-}
-
-func (s *State) nextSteer() int {
-	i := slices.IndexFunc(s.Queue, func(p Place) bool { return p.Standing == held })
-	if i < 0 || s.Queue.hasAutoBefore(s.Queue[i].Seq) {
-		return 0
-	}
-	return s.Queue[i].Seq
+	return s.takesSteersNow(rules.Providers[s.Provider]) && s.Queue.firstHeld() >= 0
 }
 
 // Sync is how a worker rereads its attempt.
@@ -52,7 +44,7 @@ func (c Sync) apply(m *machine) error {
 	}
 	m.cancelOverdue()
 	for c.Offer && m.HasSteers(m.env.Rules) {
-		seq := m.nextSteer()
+		seq := m.Queue[m.Queue.firstHeld()].Seq
 		m.dequeue(seq)
 		m.change(seq).Offered = true
 		m.Turn.Steers = append(m.Turn.Steers, Steer{Seq: seq})

@@ -43,8 +43,9 @@ func (s *storage) state() *turn.State {
 
 func (s *storage) message(seq int) *turn.Message { return load[turn.Message](s, messageField(seq)) }
 
-func (s *storage) activity(seq, index int) *turn.Activity {
-	return load[turn.Activity](s, activityField(seq, index))
+// activity returns an entry of the first message.
+func (s *storage) activity(index int) *turn.Activity {
+	return load[turn.Activity](s, activityField(1, index))
 }
 
 // apply runs a command until it has had all that it reads, and stores the outcome unless it is refused.
