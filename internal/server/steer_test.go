@@ -91,13 +91,12 @@ func TestMessagesSentWhileACardIsOpenReachTheAgentInOrder(t *testing.T) {
 	})
 }
 
-func TestCopilotGetsNoSteerWhileAToolRuns(t *testing.T) {
+func TestCopilotsAdapterGetsASteerBeforeItsToolEnds(t *testing.T) {
 	rt.Virtual(t, func(t *testing.T, w *rt.World) {
 		c, _, a, _ := puppetTurn(t, w, "copilot")
 		a.do(agent.ToolStarted{ID: "t", Name: "bash"})
+		assert.Equal(t, turn.SendQueue, c.Get().SendMode)
 		c.Send("held")
-		a.expectNothing()
-		a.do(agent.ToolEnded{ID: "t"})
 		assert.Equal(t, "held", a.expect("steer").Text)
 	})
 }

@@ -70,8 +70,8 @@ type Traits struct {
 	Name string
 	// Runtime is what the silence watch calls its program, if not Name.
 	Runtime string
-	// Steers says that the agent takes messages during a turn, and HoldsSteersInTools that it
-	// cannot while a tool runs.
+	// Steers says that the agent takes messages during a turn, and HoldsSteersInTools that its
+	// adapter keeps them back while a tool runs. They are offered meanwhile, as the tool's end is too late.
 	Steers, HoldsSteersInTools bool
 	Watch                      Watch
 	// AlwaysWatched keeps the silence watch on when the operator turns it off.

@@ -21,8 +21,7 @@ func (s *State) takesSteers(traits Traits) bool {
 }
 
 func (s *State) takesSteersNow(traits Traits) bool {
-	return s.takesSteers(traits) && !s.Turn.Waiting() && !s.Turn.Compacting &&
-		(!traits.HoldsSteersInTools || len(s.Turn.Tools) == 0)
+	return s.takesSteers(traits) && !s.Turn.Waiting() && !s.Turn.Compacting
 }
 
 // HasSteers reports whether a Sync would offer a message.

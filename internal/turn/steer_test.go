@@ -31,10 +31,6 @@ func TestHeldMessagesGoIntoTheTurnInOrderWhenTheReasonEnds(t *testing.T) {
 			w.do(turn.Compact{Attempt: w.attempt(), Active: true})
 			return turn.Compact{Attempt: w.attempt()}
 		},
-		"tool": func(w *world) turn.Command {
-			w.do(turn.OpenTool{Attempt: w.attempt(), ID: "t"})
-			return turn.CloseTool{Attempt: w.attempt(), ID: "t"}
-		},
 	} {
 		t.Run(reason, func(t *testing.T) {
 			w := busyWorld(t, "copilot")
@@ -48,11 +44,14 @@ func TestHeldMessagesGoIntoTheTurnInOrderWhenTheReasonEnds(t *testing.T) {
 	}
 }
 
-func TestClaudeIsSteeredWhileAToolRuns(t *testing.T) {
-	w := busyWorld(t, "claude")
-	w.do(turn.OpenTool{Attempt: w.attempt(), ID: "t"})
-	require.Equal(t, []string{"w1"}, w.do(turn.Send{Text: "more"}).Wake)
-	require.Equal(t, []string{"more"}, w.offered())
+func TestASteerIsOfferedWhileAToolRunsThoughCopilotsButtonReadsQueue(t *testing.T) {
+	for provider, button := range map[string]turn.SendMode{"claude": turn.SendSteer, "copilot": turn.SendQueue} {
+		w := busyWorld(t, provider)
+		w.do(turn.OpenTool{Attempt: w.attempt(), ID: "t"})
+		require.Equal(t, button, w.view().SendMode)
+		require.Equal(t, []string{"w1"}, w.do(turn.Send{Text: "more"}).Wake)
+		require.Equal(t, []string{"more"}, w.offered())
+	}
 }
 
 func TestASteerNeverOvertakesAnOlderAutoMessage(t *testing.T) {

@@ -35,6 +35,8 @@ func (s *State) View(rules *Rules) Conversation {
 	switch {
 	case s.Turn == nil && len(s.Queue) == 0:
 		view.SendMode = SendNow
+	case s.Turn != nil && traits.HoldsSteersInTools && len(s.Turn.Tools) > 0:
+		view.SendMode = SendQueue
 	case s.takesSteersNow(traits) && !s.Queue.hasAutoBefore(s.LastSeq+1):
 		view.SendMode = SendSteer
 	}
