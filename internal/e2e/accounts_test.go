@@ -117,7 +117,7 @@ func TestAUsageLimitParksTheQueueAcrossARestartAndCostsNoAttempt(t *testing.T) {
 		case resets.Load() == 0:
 			return limitedUntil(time.Now().Add(time.Hour))
 		case resets.CompareAndSwap(1, 2):
-			return limitedUntil(time.Now().Add(4 * time.Second))
+			return limitedUntil(time.Now().Add(6 * time.Second))
 		}
 		return mockmodel.Say("Did " + request.Prompt[strings.LastIndex(request.Prompt, "task"):])
 	}).with(relaytest.Env{"OAR_RETRY_FAILURE": "10ms"}).serve()

@@ -47,12 +47,12 @@ func TestABackgroundTaskIsStoppedAtItsTimeout(t *testing.T) {
 	r := prepare(t, claudeAPI, play{"Stand watch.": {inBackground(forever), bash(awaiting("go"))}, "Still there?": {mockmodel.Say("Aye.")}}.script)
 	c := r.with(relaytest.Env{"OAR_BACKGROUND_TIMEOUT": "1s"}).serve().open(turn.ModeAutopilot)
 	message := c.Queue("Stand watch.")
-	r.awaitRunning(forever)
+	r.awaitForever(1)
 	put(t, r.path("go"), "")
 	c.Reach(message, turn.Done)
 
 	awaitTask(c, turn.TaskTimedOut)
-	r.awaitGone(forever)
+	r.awaitForever(0)
 	assert.Equal(t, "Aye.", say(c, "Still there?").Reply)
 	assert.Len(t, c.Transcript(), 2, "a task that was stopped has no continuation")
 }
@@ -61,7 +61,7 @@ func TestStopClosesTheCardAndLeavesTheBackgroundTaskItsOwnStop(t *testing.T) {
 	r := start(t, play{"Stand watch.": {inBackground(forever), question("Where to?", "Port", "Home")}})
 	c := r.open(turn.ModeAutopilot)
 	message := c.Reach(c.Send("Stand watch."), turn.Waiting)
-	r.awaitRunning(forever)
+	r.awaitForever(1)
 	c.Act("stop", message)
 
 	message = c.Reach(message, turn.Stopped)
@@ -72,5 +72,5 @@ func TestStopClosesTheCardAndLeavesTheBackgroundTaskItsOwnStop(t *testing.T) {
 
 	relaytest.Call[turn.Conversation](r.Client, http.MethodPost, c.Path+"/tasks/"+task.ID+"/stop", nil)
 	awaitTask(c, turn.TaskStopped)
-	r.awaitGone(forever)
+	r.awaitForever(0)
 }

@@ -15,17 +15,19 @@ type provider struct {
 	install func(*rig)
 	// shell is how its model runs a command.
 	shell func(command string) mockmodel.Reply
+	// relay is how its model calls one of the relay's tools.
+	relay func(tool string, input object) mockmodel.Reply
 }
 
 var (
-	claudeLogin = provider{"claude", claudeCode("CLAUDE_CODE_OAUTH_TOKEN"), bash}
-	claudeAPI   = provider{"claude-api", claudeCode("ANTHROPIC_API_KEY"), bash}
-	deepSeek    = provider{"deepseek", claudeCode("DEEPSEEK_API_KEY"), bash}
-	copilot     = provider{"copilot", copilotCLI, shellTool("bash")}
-	openAI      = provider{"openai", copilotCLI, shellTool("bash")}
-	extension   = provider{"copilot-extension", copilotCLI, shellTool("bash")}
-	grok        = provider{"grok", grokCLI, shellTool("run_terminal_command")}
-	acp         = provider{"acp", copilotOverACP, shellTool("bash")}
+	claudeLogin = provider{"claude", claudeCode("CLAUDE_CODE_OAUTH_TOKEN"), bash, claudeRelay}
+	claudeAPI   = provider{"claude-api", claudeCode("ANTHROPIC_API_KEY"), bash, claudeRelay}
+	deepSeek    = provider{"deepseek", claudeCode("DEEPSEEK_API_KEY"), bash, claudeRelay}
+	copilot     = provider{"copilot", copilotCLI, shellTool("bash"), copilotRelay}
+	openAI      = provider{"openai", copilotCLI, shellTool("bash"), copilotRelay}
+	extension   = provider{"copilot-extension", copilotCLI, shellTool("bash"), copilotRelay}
+	grok        = provider{"grok", grokCLI, shellTool("run_terminal_command"), grokRelay}
+	acp         = provider{"acp", copilotOverACP, shellTool("bash"), copilotRelay}
 	demo        = provider{id: "demo", install: func(*rig) {}}
 )
 
@@ -81,6 +83,18 @@ func shellTool(name string) func(string) mockmodel.Reply {
 	return func(command string) mockmodel.Reply {
 		return mockmodel.Use(name, object{"command": command, "description": "Run it"})
 	}
+}
+
+func claudeRelay(tool string, input object) mockmodel.Reply {
+	return mockmodel.Use("mcp__relay__"+tool, input)
+}
+
+func copilotRelay(tool string, input object) mockmodel.Reply {
+	return mockmodel.Use("relay-"+tool, input)
+}
+
+func grokRelay(tool string, input object) mockmodel.Reply {
+	return mockmodel.Use("use_tool", object{"tool_name": "relay__" + tool, "tool_input": input})
 }
 
 // The tools of Claude Code.

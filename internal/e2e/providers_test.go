@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -21,7 +22,7 @@ func TestEachProgramStreamsRunsAToolRemembersAndStops(t *testing.T) {
 			r := prepare(t, p, play{
 				"Launch the boat.": {p.shell(command), {Text: []string{"She is "}, Hold: seen, Rest: []string{"afloat."}}},
 				"How did it go?":   {mockmodel.Say("It went well.")},
-				dig:                {p.shell("touch digging; " + forever)},
+				dig:                {p.shell(forever)},
 				"Still there?":     {mockmodel.Say("Aye.")},
 			}.script).serve()
 			report := r.report(p.id)
@@ -45,11 +46,40 @@ func TestEachProgramStreamsRunsAToolRemembersAndStops(t *testing.T) {
 
 			c.Update(object{"mode": "autopilot"})
 			digging := c.Queue(dig)
-			r.awaitRunning(forever)
+			r.awaitForever(1)
 			c.Act("stop", digging)
 			c.Reach(digging, turn.Stopped)
-			r.awaitGone(forever)
+			r.awaitForever(0)
 			assert.Equal(t, "Aye.", say(c, "Still there?").Reply)
+		})
+	}
+}
+
+func TestEachEngineUsesTheRelaysToolsAndResumesAfterOarIsKilled(t *testing.T) {
+	t.Parallel()
+	for _, p := range []provider{copilot, extension, grok, acp} {
+		t.Run(p.id, func(t *testing.T) {
+			turns := play{"Look around.": {p.relay("relay_tool", object{"action": "list"})}}
+			r := prepare(t, p, func(request mockmodel.Request) mockmodel.Reply {
+				switch {
+				case strings.Contains(request.Text, cutOff):
+					return mockmodel.Say("Picked it up.")
+				case strings.Contains(request.Prompt, dig):
+					return p.shell(forever)
+				}
+				return turns.script(request)
+			}).serve()
+			c, other := r.open(turn.ModeAgent), r.Create(nil)
+			assert.Equal(t, []string{"relay_tool"}, allowAll(c, c.Queue(rememberThis+" Look around.")))
+			assert.Contains(t, r.lastRequest().Text, other.ID)
+
+			c.Update(object{"mode": "autopilot"})
+			cut := c.Queue(dig)
+			c.AwaitTool(cut)
+			r.awaitForever(1)
+			r.Kill()
+			r.awaitOnly()
+			r.assertRetriedAfterADeath(r.serve().Conversation(c.ID), cut)
 		})
 	}
 }

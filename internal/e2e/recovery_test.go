@@ -38,7 +38,7 @@ func (r *rig) beginDigging() (*relaytest.Conversation, turn.Message) {
 	say(c, rememberThis)
 	message := c.Queue(dig)
 	c.AwaitTool(message)
-	relaytest.Eventually(r.t, "both commands run", func() bool { return len(r.processes(forever)) == 2 })
+	r.awaitForever(2)
 	return c, message
 }
 

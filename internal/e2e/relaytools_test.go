@@ -14,7 +14,7 @@ import (
 
 func TestAskUserOpensAQuestionCard(t *testing.T) {
 	r := start(t, play{"Set sail.": {
-		mockmodel.Use("mcp__relay__ask_user", object{"question": "Which flags?", "choices": []string{"Red", "Green", "Blue"}, "multi_select": true}),
+		claudeRelay("ask_user", object{"question": "Which flags?", "choices": []string{"Red", "Green", "Blue"}, "multi_select": true}),
 	}})
 	c := r.open(turn.ModeAgent)
 	message := c.Reach(c.Send("Set sail."), turn.Waiting)
@@ -30,8 +30,8 @@ func TestAskUserOpensAQuestionCard(t *testing.T) {
 func delegating(request mockmodel.Request) mockmodel.Reply {
 	target := request.Prompt[strings.LastIndex(request.Prompt, " ")+1:]
 	return play{"Delegate to": {
-		mockmodel.Use("mcp__relay__relay_tool", object{"action": "prompt", "conversation_id": target, "text": "Ahoy."}),
-		mockmodel.Use("mcp__relay__relay_tool", object{"action": "wait", "conversation_id": target}),
+		claudeRelay("relay_tool", object{"action": "prompt", "conversation_id": target, "text": "Ahoy."}),
+		claudeRelay("relay_tool", object{"action": "wait", "conversation_id": target}),
 	}}.script(request)
 }
 

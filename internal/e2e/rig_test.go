@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"fmt"
 	"maps"
 	"net/http"
 	"os"
@@ -128,21 +129,19 @@ func (r *rig) processes(prefix string) []agenttest.Process {
 // agent returns the one Claude Code that serves a conversation, and not a provider's check.
 func (r *rig) agent() agenttest.Process {
 	r.t.Helper()
-	found := slices.DeleteFunc(r.processes(agenttest.Program(r.t, "claude")), func(p agenttest.Process) bool {
-		return !strings.Contains(p.Command, "--mcp-config")
+	all := r.processes(agenttest.Program(r.t, "claude"))
+	found := slices.DeleteFunc(slices.Clone(all), func(p agenttest.Process) bool {
+		forked := slices.ContainsFunc(all, func(parent agenttest.Process) bool { return parent.PID == p.Parent })
+		return forked || !strings.Contains(p.Command, "--mcp-config")
 	})
 	require.Len(r.t, found, 1)
 	return found[0]
 }
 
-func (r *rig) awaitRunning(command string) {
+// awaitForever waits until just so many commands that never end are running.
+func (r *rig) awaitForever(count int) {
 	r.t.Helper()
-	relaytest.Eventually(r.t, command+" runs", func() bool { return len(r.processes(command)) > 0 })
-}
-
-func (r *rig) awaitGone(command string) {
-	r.t.Helper()
-	relaytest.Eventually(r.t, command+" is gone", func() bool { return len(r.processes(command)) == 0 })
+	relaytest.Eventually(r.t, fmt.Sprint(count, " endless commands run"), func() bool { return len(r.processes(forever)) == count })
 }
 
 // awaitOnly waits until the machine has no other processes than these.

@@ -69,15 +69,29 @@ func TestMessagesSentWhileACardIsOpenReachTheAgentInOrder(t *testing.T) {
 	assert.Equal(t, 1, strings.Count(heard, "Message B."))
 }
 
+func TestAMessageSentWhileCopilotRunsAToolGoesIntoTheTurnWhenItEnds(t *testing.T) {
+	r := prepare(t, copilot, play{"Row on.": {copilot.shell(awaiting("go"))}, "Turn left!": {mockmodel.Say("Turned.")}}.script).serve()
+	c := r.open(turn.ModeAutopilot)
+	host := c.Send("Row on.")
+	c.AwaitTool(host)
+	assert.Equal(t, turn.SendQueue, c.Get().SendMode)
+	left := steer(c, "Turn left!")
+	put(t, r.path("go"), "")
+
+	assert.Equal(t, "Turned.", c.Reach(host, turn.Done).Reply)
+	assert.Equal(t, host.ID, c.Reach(left, turn.Steered).SteeredInto)
+	assert.Empty(t, c.Get().Tasks, "the command was pushed into the background")
+}
+
 func TestStopEndsAShellCommandAndKeepsTheReplyAndTheQueue(t *testing.T) {
 	r := start(t, play{dig: {{Text: []string{"Digging."}, Calls: bash(forever).Calls}}, "Then rest.": {mockmodel.Say("Resting.")}})
 	c := r.open(turn.ModeAutopilot)
 	message, next := c.Queue(dig), c.Queue("Then rest.")
-	r.awaitRunning(forever)
+	r.awaitForever(1)
 	c.Act("stop", message)
 
 	assert.Equal(t, "Digging.", c.Reach(message, turn.Stopped).Reply)
-	r.awaitGone(forever)
+	r.awaitForever(0)
 	assert.Equal(t, "Resting.", c.Reach(next, turn.Done).Reply)
 	assert.Contains(t, r.lastRequest().Text, dig)
 }
@@ -103,4 +117,19 @@ func TestACompactionShowsAndHoldsSteersBack(t *testing.T) {
 	assert.Empty(t, c.Reach(compact, turn.Done).Reply)
 	assert.Equal(t, "Rowing.", c.Reach(next, turn.Done).Reply)
 	assert.Contains(t, r.lastRequest().Text, "The gist so far.")
+}
+
+func TestASteerWhoseTurnIsStoppedIsNotAnsweredUntilItIsResent(t *testing.T) {
+	r := start(t, play{"Row on.": {question("Where to?", "Port", "Home")}, "Turn left!": {{Text: []string{"Turning."}, Hold: mockmodel.Forever}}})
+	c := r.open(turn.ModeAgent)
+	host := c.Reach(c.Send("Row on."), turn.Waiting)
+	left := c.Send("Turn left!")
+	c.Answer(host, object{"text": "Port"})
+	c.Act("stop", awaitReply(c, host, "Turning."))
+
+	left = c.Reach(left, turn.Failed)
+	assert.Contains(t, left.Failure.Note, "Stopped with the turn — not answered.")
+	assert.Equal(t, []string{"Resend"}, buttons(left))
+	resent := awaitReply(c, c.Act("resend", left), "Turning.")
+	assert.Equal(t, resent.ID, c.Reread(left).ResentAs)
 }

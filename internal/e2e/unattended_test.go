@@ -22,7 +22,11 @@ func TestTheNight(t *testing.T) {
 	task := func(n int) string { return fmt.Sprintf("Do task %02d.", n) }
 	tasks := play{}
 	for n := 1; n <= 10; n++ {
-		tasks[task(n)] = []mockmodel.Reply{write(fmt.Sprintf("task-%02d.txt", n), "done\n"), bash(check), mockmodel.Say("Finished.")}
+		tasks[task(n)] = []mockmodel.Reply{
+			write(fmt.Sprintf("task-%02d.txt", n), "done\n"),
+			mockmodel.Use("Bash", object{"command": check, "description": fmt.Sprint("Check step ", n)}), // a model varies its wording
+			mockmodel.Say("Finished."),
+		}
 	}
 	tasks[task(4)] = []mockmodel.Reply{mockmodel.Fail(http.StatusInternalServerError, "The model is down")}
 	r := prepare(t, claudeAPI, tasks.script).with(relaytest.Env{"CLAUDE_CODE_MAX_RETRIES": "0", "OAR_RETRY_FAILURE": "10ms"}).serve()
@@ -120,8 +124,7 @@ func TestTheCIJob(t *testing.T) {
 	assert.Empty(t, labelled())
 	assert.Equal(t, bystander.ID, bystander.Get().ID)
 	r.awaitOnly(r.PID())
-	relaytest.Eventually(t, "the worktrees are gone", func() bool { return len(r.worktrees()) == 0 })
-	r.shutDown() // so that nothing more can be removed
+	r.awaitClearUp(len(unmerged), 0, len(unmerged))
 	assert.ElementsMatch(t, unmerged, r.branches())
 }
 

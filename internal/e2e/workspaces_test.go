@@ -41,7 +41,8 @@ func (r *rig) branches() []string {
 	return strings.Fields(r.git("branch", "--list", "--format=%(refname:short)", "oar/*"))
 }
 
-func (r *rig) worktrees() []string {
+// folders lists the folders and worktrees that the relay made.
+func (r *rig) folders() []string {
 	r.t.Helper()
 	found, err := filepath.Glob(filepath.Join(r.host.Home(), "oar-workspaces", "[^.]*"))
 	require.NoError(r.t, err)
@@ -51,6 +52,14 @@ func (r *rig) worktrees() []string {
 func (r *rig) delete(c *relaytest.Conversation) {
 	r.t.Helper()
 	require.Equal(r.t, http.StatusNoContent, r.Do(http.MethodDelete, c.Path, nil).Status)
+}
+
+// awaitClearUp waits until the worker has logged all that it keeps, and no more than that is left.
+func (r *rig) awaitClearUp(kept, folders, branches int) {
+	r.t.Helper()
+	relaytest.Eventually(r.t, "all is cleared up", func() bool {
+		return strings.Count(r.Output(), "Kept the ") == kept && len(r.folders()) == folders && len(r.branches()) == branches
+	})
 }
 
 // publish serves the rig's repository on loopback, to the requests that admit lets through.
@@ -146,10 +155,8 @@ func TestDeletingKeepsWorkThatExistsNowhereElseAndRemovesTheRest(t *testing.T) {
 	for _, c := range all {
 		r.delete(c)
 	}
-	relaytest.Eventually(t, "all is cleared up", func() bool {
-		return strings.Count(r.Output(), "Kept the ") == 3 && len(r.worktrees()) <= 2 && len(r.branches()) <= 2
-	})
-	assert.ElementsMatch(t, []string{dirty.Workspace, filled.Workspace}, r.worktrees())
+	r.awaitClearUp(3, 2, 2)
+	assert.ElementsMatch(t, []string{dirty.Workspace, filled.Workspace}, r.folders())
 	assert.ElementsMatch(t, []string{dirty.Branch, committed.Branch}, r.branches())
 	assert.Equal(t, "words", read(t, filepath.Join(dirty.Workspace, "draft")))
 	assert.Equal(t, merged.ID, r.git("log", "-1", "--format=%s"))
