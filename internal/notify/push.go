@@ -93,7 +93,7 @@ func (p *Push) Send(ctx context.Context, notification turn.Notification) error {
 	if err != nil || payload == nil {
 		return err
 	}
-	status, err := statusOf(webpush.SendNotificationWithContext(ctx, payload, //nolint:bodyclose // statusOf does
+	status, err := statusOf(webpush.SendNotificationWithContext(ctx, payload,
 		&webpush.Subscription{Endpoint: subscription.Endpoint, Keys: webpush.Keys{Auth: subscription.Auth, P256dh: subscription.P256dh}},
 		&webpush.Options{
 			HTTPClient: p.client, Subscriber: p.contact(), TTL: int(p.Patience().Seconds()), Urgency: webpush.UrgencyHigh,

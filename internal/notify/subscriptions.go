@@ -65,7 +65,9 @@ func (p *Push) Subscribe(ctx context.Context, subscription Subscription) error {
 		return turn.Refuse(turn.Conflict, "%d devices are subscribed already. Turn notifications off on one of them, or sign it out.", len(live))
 	}
 	plain, _ := json.Marshal(subscription) // strings always encode
-	return p.Store.PutRecipient(ctx, id, base64.StdEncoding.EncodeToString(p.vault.Seal(nil, nil, plain, []byte(id))))
+
+	sealed := p.vault.Seal(nil, nil, plain, []byte(id)) //nolint:gosec // the vault draws a nonce of its own
+	return p.Store.PutRecipient(ctx, id, base64.StdEncoding.EncodeToString(sealed))
 }
 
 // Unsubscribe removes the subscription with an endpoint, if there is one.

@@ -111,7 +111,7 @@ func (w *Webhooks) Send(ctx context.Context, notification turn.Notification) err
 	request.Header.Set(standardwebhooks.HeaderWebhookID, notification.ID)
 	request.Header.Set(standardwebhooks.HeaderWebhookTimestamp, strconv.FormatInt(now.Unix(), 10))
 	request.Header.Set(standardwebhooks.HeaderWebhookSignature, signature)
-	status, err := statusOf(w.client.Do(request)) //nolint:bodyclose // statusOf does
+	status, err := statusOf(w.client.Do(request))
 	if status == http.StatusGone {
 		return fmt.Errorf("%w: %w", ErrRefused, err)
 	}
