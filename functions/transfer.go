@@ -8,6 +8,7 @@ import (
 	"io"
 	"net/http"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 
@@ -140,9 +141,12 @@ type steadyWriter struct {
 
 // Write gives each part of a long line its own time.
 func (s steadyWriter) Write(p []byte) (written int, err error) {
-	for n := 0; written < len(p) && err == nil; written += n {
+	for part := range slices.Chunk(p, 64<<10) {
 		_ = s.control.SetWriteDeadline(time.Now().Add(transferPatience)) // a writer without deadlines needs none
-		n, err = s.w.Write(p[written:min(written+64<<10, len(p))])
+		n, err := s.w.Write(part)
+		if written += n; err != nil {
+			return written, err
+		}
 	}
-	return written, err
+	return written, nil
 }

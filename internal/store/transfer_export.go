@@ -29,7 +29,7 @@ func (s *Store) Export(ctx context.Context, w io.Writer) error {
 	}
 	const page = 20_000 // large, as the embedded store sorts the whole index for each
 	for from := "-"; ; {
-		members, err := s.redis.ZRangeByLex(ctx, keyByCreation, &redis.ZRangeBy{Min: from, Max: "+", Count: page}).Result()
+		members, err := s.redis.ZRangeArgs(ctx, redis.ZRangeArgs{Key: keyByCreation, ByLex: true, Start: from, Stop: "+", Count: page}).Result()
 		if err != nil {
 			return err
 		}
