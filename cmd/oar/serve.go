@@ -52,7 +52,7 @@ func serve(ctx context.Context, environ map[string]string, role role, stdout, st
 	if err != nil {
 		return err
 	}
-	log := slog.New(slog.NewTextHandler(stderr, &slog.HandlerOptions{Level: c.LogLevel}))
+	log := c.NewLogger(stderr)
 	redis.SetLogger(redisLogger{log})
 	for _, warning := range config.Warnings(environ) {
 		log.Warn(warning)
@@ -72,6 +72,13 @@ func serve(ctx context.Context, environ map[string]string, role role, stdout, st
 		if options.API, err = new(net.ListenConfig).Listen(ctx, "tcp", c.Addr); err != nil {
 			return fmt.Errorf("cannot listen on OAR_ADDR: %w", err)
 		}
+	}
+	if role == roleServe {
+		withdraw, err := announce(c, options.API.Addr())
+		if err != nil {
+			return err
+		}
+		defer withdraw()
 	}
 	if role.worker {
 		machine := agent.Machine{Env: environ, DataDir: c.DataDir}
