@@ -1,0 +1,44 @@
+import type { Card, Permission } from "@oar-relay/sdk";
+import { CodeBlock } from "../markdown/CodeBlock";
+import { Markdown } from "../markdown/Markdown";
+
+/** Spells out the characters that could hide or reorder a part of what the user is about to allow. */
+function reveal(text: string): string {
+  return text.replace(
+    /(?![\t\n]|\r\n)[\p{Cc}\p{Cf}]/gu,
+    (char) => `⟨U+${(char.codePointAt(0) ?? 0).toString(16).toUpperCase().padStart(4, "0")}⟩`,
+  );
+}
+
+function PermissionRequest({ permission: { tool, command, paths, diff, input } }: { permission: Permission }) {
+  return (
+    <>
+      <p>
+        The agent asks to use <b>{reveal(tool)}</b>.
+      </p>
+      {paths && (
+        <ul class="files mono">
+          {paths.map((path) => (
+            <li>{reveal(path)}</li>
+          ))}
+        </ul>
+      )}
+      {command && <CodeBlock code={reveal(command)} language="bash" label="Command" wrap />}
+      {diff && <CodeBlock code={reveal(diff)} language="diff" label="Change" wrap />}
+      {input && <CodeBlock code={reveal(input)} language="json" label="Arguments" wrap />}
+    </>
+  );
+}
+
+/** All of what a card asks. */
+export function Request({ card: { permission, plan, questions } }: { card: Card }) {
+  return (
+    <>
+      {permission && <PermissionRequest permission={permission} />}
+      {plan && <Markdown text={plan} />}
+      {questions?.map((question) => (
+        <p class="plain">{question.text}</p>
+      ))}
+    </>
+  );
+}

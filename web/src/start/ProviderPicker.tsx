@@ -1,0 +1,44 @@
+import type { Provider } from "@oar-relay/sdk";
+import { Link } from "wouter-preact";
+import { Fold } from "../ui/Fold";
+import { Prose } from "../ui/Prose";
+
+interface Props {
+  providers: Provider[];
+  chosen: Provider | undefined;
+  onChoose: (id: string) => void;
+}
+
+export function ProviderPicker({ providers, chosen, onChoose }: Props) {
+  const unready = providers.filter((provider) => !provider.ready);
+  return (
+    <div class="stack tight">
+      <div class="chips" role="radiogroup" aria-label="Provider">
+        {providers.map(
+          ({ id, title, description, ready }) =>
+            ready && (
+              <label key={id} title={description}>
+                <input type="radio" name="provider" checked={id === chosen?.id} onChange={() => onChoose(id)} />
+                {title}
+              </label>
+            ),
+        )}
+      </div>
+      {chosen && <small>{chosen.description}</small>}
+      {unready.length > 0 && (
+        <Fold summary={<span>{unready.length} not ready</span>} open={!chosen}>
+          <ul class="unready">
+            {unready.map(({ id, title, lacks = "" }) => (
+              <li key={id}>
+                <Link href={`/settings/providers/${id}`}>{title}</Link>
+                <small>
+                  <Prose text={lacks} />
+                </small>
+              </li>
+            ))}
+          </ul>
+        </Fold>
+      )}
+    </div>
+  );
+}

@@ -1,0 +1,150 @@
+import { unwrap, type Conversation, type ConversationEvent, type Message } from "@oar-relay/sdk";
+import { batch, computed, signal } from "@preact/signals";
+import { Entry } from "./entry";
+import { api, hasStatus, inTime, relay } from "./relay";
+import { noteConnection, type Source } from "./sync";
+
+const firstPage = 20;
+const laterPage = 50;
+
+/** One conversation and the newest part of its transcript, kept up to date. */
+export class Thread implements Source {
+  readonly conversation = signal<Conversation>();
+  /** The conversation was deleted, or never was. */
+  readonly gone = signal(false);
+  /** Leads to the messages before those that are loaded. */
+  readonly cursor = signal<string>();
+  /** The ids of the queued messages, in order. No event says that a message moved up, so its `position` goes stale. */
+  readonly queue = signal<readonly string[]>([]);
+  readonly #entries = signal<ReadonlyMap<string, Entry>>(new Map());
+  /** The last event that is applied. */
+  #after: string | undefined;
+
+  /** Messages in the order in which they ran, each followed by those that it took in, and then the queue. */
+  readonly transcript = computed(() => {
+    const entries = this.#entries.value;
+    const places = new Map(this.queue.value.map((id, place) => [id, place]));
+    const rank = ({ message: { value: message } }: Entry): [number, number] => {
+      const { started_at, finished_at } = entries.get(message.steered_into ?? "")?.message.value ?? message;
+      const time = started_at ?? finished_at;
+      return time ? [Date.parse(time), message.steered_into ? message.seq : 0] : [Number.MAX_VALUE, places.get(message.id) ?? -1];
+    };
+    return [...entries.values()]
+      .map((entry) => ({ entry, rank: rank(entry), seq: entry.message.value.seq }))
+      .sort((a, b) => a.rank[0] - b.rank[0] || a.rank[1] - b.rank[1] || a.seq - b.seq)
+      .map(({ entry }) => entry);
+  });
+
+  constructor(readonly id: string) {}
+
+  get params() {
+    return { path: { id: this.id } };
+  }
+
+  async fetch(signal: AbortSignal) {
+    try {
+      await this.#fetch(signal);
+    } catch (error) {
+      if (!hasStatus(error, 404)) throw error;
+      this.gone.value = true;
+    }
+  }
+
+  async stream(signal: AbortSignal) {
+    if (this.#after === undefined) await this.fetch(signal);
+    if (this.gone.value) return;
+    try {
+      for await (const event of relay.follow(this.id, { after: this.#after, signal, onState: noteConnection })) {
+        this.#after = batch(() => this.#apply(event)) ? event.id : undefined;
+        if (this.#after === undefined) return;
+      }
+    } catch (error) {
+      if (!hasStatus(error, 404)) throw error;
+      this.gone.value = true;
+    }
+  }
+
+  async loadEarlier() {
+    const cursor = this.cursor.value;
+    const page = await this.#page(laterPage, cursor);
+    if (cursor !== this.cursor.value) return;
+    batch(() => {
+      this.add(...page.items);
+      this.cursor.value = page.next_cursor ?? undefined;
+    });
+  }
+
+  /** Takes in the messages that are new here. The others are left to their events, which may be ahead of a call's answer. */
+  add(...messages: Message[]) {
+    const known = this.#entries.peek();
+    const added = messages.filter(({ id }) => !known.has(id));
+    if (added.length === 0) return;
+    batch(() => {
+      this.#entries.value = new Map([...known, ...added.map((message) => [message.id, new Entry(message)] as const)]);
+      for (const message of added) this.#place(message);
+    });
+  }
+
+  #page(limit: number, cursor: string | undefined, signal?: AbortSignal) {
+    const params = { ...this.params, query: { limit, cursor } };
+    return unwrap(api.GET("/v1/conversations/{id}/messages", { params, signal: signal && inTime(signal) }));
+  }
+
+  async #fetch(signal: AbortSignal) {
+    const known = this.#entries.peek();
+    const newest = await this.#page(Math.min(Math.max(known.size, firstPage), 500), undefined, signal);
+    // Fetched second, so that it is no older than the event from which the stream starts.
+    const conversation = await unwrap(api.GET("/v1/conversations/{id}", { params: this.params, signal: inTime(signal) }));
+    let { items, next_cursor: cursor } = newest;
+    // A long queue pushes the running turn off the first page.
+    const unfinished = conversation.queued + Number(conversation.busy);
+    while (cursor && items.filter((message) => !message.finished_at && !message.steered_into).length < unfinished) {
+      const page = await this.#page(laterPage, cursor, signal);
+      items = [...page.items, ...items];
+      cursor = page.next_cursor;
+      if (page.items.every((message) => message.finished_at)) break;
+    }
+    signal.throwIfAborted();
+    this.#after = newest.last_event_id;
+    batch(() => {
+      for (const message of items) known.get(message.id)?.replace(message);
+      this.#entries.value = new Map(items.map((message) => [message.id, known.get(message.id) ?? new Entry(message)]));
+      const queued = items.flatMap(({ id, position }) => (position === undefined ? [] : [{ id, position }]));
+      this.queue.value = queued.sort((a, b) => a.position - b.position).map(({ id }) => id);
+      this.conversation.value = conversation;
+      this.cursor.value = cursor ?? undefined;
+    });
+  }
+
+  #place({ id, position }: Message) {
+    const queue = this.queue.peek();
+    if (queue.indexOf(id) === (position ?? -1)) return;
+    const others = queue.filter((other) => other !== id);
+    this.queue.value = position === undefined ? others : others.toSpliced(position, 0, id);
+  }
+
+  /** Returns false if something was missed, so that the transcript has to be fetched again. */
+  #apply({ event, data }: ConversationEvent): boolean {
+    const entries = this.#entries.peek();
+    switch (event) {
+      case "message":
+        entries.get(data.id)?.replace(data);
+        this.add(data);
+        this.#place(data);
+        return true;
+      case "delta":
+        return entries.get(data.message_id)?.append(data) ?? true;
+      case "activity":
+        entries.get(data.message_id)?.record([data]);
+        return true;
+      case "conversation":
+        this.conversation.value = data;
+        return true;
+      case "deleted":
+        this.gone.value = true;
+        return true;
+      default:
+        return event !== "reset";
+    }
+  }
+}
