@@ -12,7 +12,8 @@ import (
 	"github.com/oar-relay/oar/internal/turn"
 )
 
-// A stage builds a conversation's hash under a key that nothing reads, and then renames it.
+// A stage builds a conversation's hash under a key that nothing reads, and then renames it. With a
+// journal, it collects the hash in memory instead.
 type stage struct {
 	store *Store
 	state *turn.State
@@ -56,23 +57,19 @@ func (g *stage) add(ctx context.Context, field string, value any) error {
 }
 
 func (g *stage) flush(ctx context.Context) error {
-	for len(g.pending) > 0 {
-		n, values := 0, []any{}
-		for size := 0; n < min(len(g.pending), batchFields) && size < batchBytes; n++ {
-			values, size = append(values, g.pending[n].Field, g.pending[n].Value), size+len(g.pending[n].Value)
-		}
-		pipe := g.store.redis.TxPipeline()
-		pipe.HSet(ctx, g.key(), values...)
-		pipe.Expire(ctx, g.key(), transferTTL)
-		g.staged += n
-		if err := exec(ctx, pipe); err != nil {
-			return err
-		}
-		clear(g.pending[:n])
-		g.pending = g.pending[n:]
+	if len(g.pending) == 0 {
+		return nil
 	}
-	g.pendingBytes = 0
-	return nil
+	values := make([]any, 0, 2*len(g.pending))
+	for _, write := range g.pending {
+		values = append(values, write.Field, write.Value)
+	}
+	g.staged += len(g.pending)
+	g.pending, g.pendingBytes = nil, 0
+	pipe := g.store.redis.TxPipeline()
+	pipe.HSet(ctx, g.key(), values...)
+	pipe.Expire(ctx, g.key(), transferTTL)
+	return exec(ctx, pipe)
 }
 
 // discard removes what was staged and not published. If that fails, it expires.
@@ -120,28 +117,16 @@ func (g *stage) publish(ctx context.Context) (added bool, err error) {
 	if err != nil {
 		return false, err
 	}
+	indexes := (index{}).changeTo(indexOf(g.state), id)
 	if s.journal != nil {
-		// With a journal there is one process, so under the lock the script cannot find another.
-		unlock, err := s.locks.lock(ctx, g.target())
-		if err != nil {
-			return false, err
-		}
-		defer unlock()
-		if err := g.checkExists(ctx); err != nil || g.exists {
-			return false, err
-		}
-		// Out of order, bbolt would take quadratic time to insert them.
-		slices.SortFunc(g.pending, func(a, b Write) int { return strings.Compare(a.Field, b.Field) })
-		if err := s.journal.Save(g.pending); err != nil {
-			return false, err
-		}
-		ctx = patient(ctx)
+		return g.saveWhole(ctx, append(indexes,
+			command{"HSET", g.target(), fieldRevision, g.nonce, fieldEvent, events.lastID}, command{"PUBLISH", s.channelEvents(), events.head}))
 	}
 	if err := g.flush(ctx); err != nil {
 		return false, err
 	}
 	args := []any{g.nonce, g.staged, events.lastID, s.channelEvents(), events.head}
-	for _, command := range (index{}).changeTo(indexOf(g.state), id) {
+	for _, command := range indexes {
 		args = append(append(args, len(command)), command...)
 	}
 	result, err := publishScript.Run(ctx, s.redis, []string{g.key(), g.target()}, args...).Int()
@@ -152,4 +137,29 @@ func (g *stage) publish(ctx context.Context) (added bool, err error) {
 		g.staged = 0
 	}
 	return result == 1, err
+}
+
+// saveWhole is publish with a journal. There is one process then, so its lock does the job of the
+// script, which the embedded store would take far longer to run.
+func (g *stage) saveWhole(ctx context.Context, commands []command) (added bool, err error) {
+	unlock, err := g.store.locks.lock(ctx, g.target())
+	if err != nil {
+		return false, err
+	}
+	defer unlock()
+	if err := g.checkExists(ctx); err != nil || g.exists {
+		return false, err
+	}
+	// Out of order, bbolt would take quadratic time to insert them.
+	slices.SortFunc(g.pending, func(a, b Write) int { return strings.Compare(a.Field, b.Field) })
+	if err := g.store.journal.Save(g.pending); err != nil {
+		return false, err
+	}
+	ctx = patient(ctx)
+	pipe := g.store.redis.TxPipeline()
+	for _, command := range append(merged(g.pending), commands...) {
+		pipe.Do(ctx, command...)
+	}
+	err = exec(ctx, pipe)
+	return err == nil, err
 }
