@@ -61,6 +61,7 @@ func New(options Options) *API {
 	a.addWorkers()
 	a.addPush()
 	a.addTransfer()
+	a.addReference()
 	a.mux.Handle("GET /openapi.json", http.HandlerFunc(a.serveOpenAPI))
 	a.mux.Handle("GET /monitor/", a.monitor)
 	a.mux.HandleFunc("GET /metrics", a.serveMetrics)

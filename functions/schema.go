@@ -20,7 +20,6 @@ func init() {
 
 func humaConfig() huma.Config {
 	config := huma.DefaultConfig("OAR", "1")
-	config.Info.Description = "A relay for coding agents: it queues prompts per conversation, runs them in order and streams the replies."
 	config.Components.Schemas = huma.NewMapRegistry(schemaPrefix, schemaName)
 	config.OpenAPIPath, config.DocsPath, config.SchemasPath, config.CreateHooks = "", "", "", nil
 	format := huma.Format{Marshal: marshal, Unmarshal: unmarshal}
@@ -79,12 +78,12 @@ func enum[T enumeration[T]](schemas huma.Registry) {
 	}
 	schema.PrecomputeMessages()
 	schemas.Map()[schemaName(reflect.TypeFor[T](), "")] = schema
-	schemas.RegisterTypeAlias(reflect.TypeFor[T](), reflect.TypeFor[reference[T]]())
+	schemas.RegisterTypeAlias(reflect.TypeFor[T](), reflect.TypeFor[enumRef[T]]())
 }
 
-type reference[T any] string
+type enumRef[T any] string
 
-func (reference[T]) Schema(huma.Registry) *huma.Schema {
+func (enumRef[T]) Schema(huma.Registry) *huma.Schema {
 	return &huma.Schema{Ref: schemaPrefix + schemaName(reflect.TypeFor[T](), "")}
 }
 

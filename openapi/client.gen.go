@@ -588,7 +588,7 @@ func (e ListConversationsParamsSort) Valid() bool {
 // ActionKind defines model for ActionKind.
 type ActionKind string
 
-// Activity defines model for Activity.
+// Activity One tool call or notice of a turn.
 type Activity struct {
 	Attempt int64     `json:"attempt"`
 	EndedAt time.Time `json:"ended_at,omitempty,omitzero"`
@@ -631,11 +631,13 @@ type Answer struct {
 	Selections [][]string `json:"selections,omitempty"`
 
 	// Text What the agent was told.
-	Text    string  `json:"text,omitempty"`
+	Text string `json:"text,omitempty"`
+
+	// Verdict How a card was closed. Only `allowed` grants a permission or approves a plan.
 	Verdict Verdict `json:"verdict"`
 }
 
-// Card defines model for Card.
+// Card What an agent asks of its user. `kind` says whether `questions`, `plan` or `permission` is set.
 type Card struct {
 	// Answer Absent while the card is open.
 	Answer     *Answer     `json:"answer,omitempty"`
@@ -674,7 +676,7 @@ type Choice struct {
 	Label       string `json:"label"`
 }
 
-// Conversation defines model for Conversation.
+// Conversation A queue of messages to one agent in one folder.
 type Conversation struct {
 	// Branch The branch of the conversation's own worktree.
 	Branch string `json:"branch,omitempty"`
@@ -699,8 +701,10 @@ type Conversation struct {
 
 	// MaxAttempts Lowers the relay's limit.
 	MaxAttempts *int64 `json:"max_attempts,omitempty"`
-	Mode        Mode   `json:"mode"`
-	Model       string `json:"model,omitempty"`
+
+	// Mode `plan` changes nothing until a plan is approved, `ask` asks before any change, `agent` edits its workspace and asks before other risky tools, and `autopilot` asks only when blocked.
+	Mode  Mode   `json:"mode"`
+	Model string `json:"model,omitempty"`
 
 	// Parked Why every queued message is held back.
 	Parked         *Parked `json:"parked,omitempty"`
@@ -749,8 +753,10 @@ type Conversation struct {
 // ConversationChange defines model for ConversationChange.
 type ConversationChange struct {
 	// CardTimeoutSeconds -1 goes back to the relay's timeout.
-	CardTimeoutSeconds *int64    `json:"card_timeout_seconds,omitempty"`
-	Delivery           *Delivery `json:"delivery,omitempty"`
+	CardTimeoutSeconds *int64 `json:"card_timeout_seconds,omitempty"`
+
+	// Delivery What becomes of a message that is sent during a turn: `auto` steers it where the provider can, `queue` waits, `interrupt` stops it and runs next, `reject` is refused.
+	Delivery *Delivery `json:"delivery,omitempty"`
 
 	// Labels Replaces all the labels.
 	Labels *map[string]string `json:"labels,omitempty"`
@@ -783,10 +789,10 @@ type Deletion struct {
 	ID string `json:"id"`
 }
 
-// Delivery defines model for Delivery.
+// Delivery What becomes of a message that is sent during a turn: `auto` steers it where the provider can, `queue` waits, `interrupt` stops it and runs next, `reject` is refused.
 type Delivery string
 
-// Delta defines model for Delta.
+// Delta Reply text. It replaces whatever stood from `offset` on.
 type Delta struct {
 	Attempt   int64  `json:"attempt"`
 	MessageID string `json:"message_id"`
@@ -798,7 +804,9 @@ type Delta struct {
 
 // EarlierAttempt defines model for EarlierAttempt.
 type EarlierAttempt struct {
-	Attempt   int64      `json:"attempt"`
+	Attempt int64 `json:"attempt"`
+
+	// Cause Why an attempt ended in a requeue.
 	Cause     RetryCause `json:"cause"`
 	Detail    string     `json:"detail"`
 	EndedAt   time.Time  `json:"ended_at,omitzero"`
@@ -806,7 +814,7 @@ type EarlierAttempt struct {
 	StartedAt time.Time  `json:"started_at,omitzero"`
 }
 
-// Effect defines model for Effect.
+// Effect `read` and `edit` stay inside the workspace, `lookup` reads beyond it, and `other` is all else, shell commands included.
 type Effect string
 
 // EmptiedQueue defines model for EmptiedQueue.
@@ -821,7 +829,9 @@ type EmptiedQueue struct {
 type Failure struct {
 	// Actions The buttons that go with the note.
 	Actions []FailureAction `json:"actions"`
-	Code    FailureCode     `json:"code"`
+
+	// Code Why a message failed. Codes are stable.
+	Code FailureCode `json:"code"`
 
 	// Note Plain text: what happened, what to do next, and the code.
 	Note string `json:"note"`
@@ -836,7 +846,7 @@ type FailureAction struct {
 	URL string `json:"url,omitempty"`
 }
 
-// FailureCode defines model for FailureCode.
+// FailureCode Why a message failed. Codes are stable.
 type FailureCode string
 
 // FileChange defines model for FileChange.
@@ -952,7 +962,7 @@ type ImportReport struct {
 	UnservedPools []string `json:"unserved_pools"`
 }
 
-// Message defines model for Message.
+// Message A prompt and all that came of it. It is final once `finished_at` is set.
 type Message struct {
 	// ActivityCount How many tool calls and notices there are.
 	ActivityCount int64 `json:"activity_count"`
@@ -975,7 +985,9 @@ type Message struct {
 	ConversationID string    `json:"conversation_id"`
 	CreatedAt      time.Time `json:"created_at,omitzero"`
 	Deadline       time.Time `json:"deadline,omitempty,omitzero"`
-	Delivery       Delivery  `json:"delivery,omitempty"`
+
+	// Delivery What becomes of a message that is sent during a turn: `auto` steers it where the provider can, `queue` waits, `interrupt` stops it and runs next, `reject` is refused.
+	Delivery Delivery `json:"delivery,omitempty"`
 
 	// Dropped It left the counts and is never retried.
 	Dropped bool `json:"dropped,omitempty"`
@@ -1012,8 +1024,10 @@ type Message struct {
 	Seq int64 `json:"seq"`
 
 	// StartedAt When the first attempt began.
-	StartedAt time.Time    `json:"started_at,omitempty,omitzero"`
-	State     MessageState `json:"state"`
+	StartedAt time.Time `json:"started_at,omitempty,omitzero"`
+
+	// State `waiting` is a turn with an open card, and `steered` a message that another turn took in.
+	State MessageState `json:"state"`
 
 	// SteeredInto The message whose turn took this one in.
 	SteeredInto string `json:"steered_into,omitempty"`
@@ -1022,7 +1036,9 @@ type Message struct {
 	Stopping bool `json:"stopping,omitempty"`
 
 	// Text Empty for a continuation.
-	Text  string `json:"text"`
+	Text string `json:"text"`
+
+	// Usage What the agent reported having spent. A figure that it did not report is absent.
 	Usage *Usage `json:"usage,omitempty"`
 
 	// WaitsFor What a queued message waits for: an earlier turn, its moment to steer, its retry, or a free slot on a worker.
@@ -1053,10 +1069,10 @@ type MessageHistory struct {
 	NextCursor *string `json:"next_cursor"`
 }
 
-// MessageState defines model for MessageState.
+// MessageState `waiting` is a turn with an open card, and `steered` a message that another turn took in.
 type MessageState string
 
-// Mode defines model for Mode.
+// Mode `plan` changes nothing until a plan is approved, `ask` asks before any change, `agent` edits its workspace and asks before other risky tools, and `autopilot` asks only when blocked.
 type Mode string
 
 // NewConversation defines model for NewConversation.
@@ -1115,13 +1131,15 @@ type NewMessage struct {
 	Text string `json:"text"`
 }
 
-// ParkReason defines model for ParkReason.
+// ParkReason Why queued messages are held back. Parking costs no attempt.
 type ParkReason string
 
 // Parked defines model for Parked.
 type Parked struct {
 	// Detail The reason, as a sentence.
-	Detail string     `json:"detail"`
+	Detail string `json:"detail"`
+
+	// Reason Why queued messages are held back. Parking costs no attempt.
 	Reason ParkReason `json:"reason"`
 
 	// Until When a usage limit resets.
@@ -1134,7 +1152,9 @@ type Permission struct {
 	Command string `json:"command,omitempty"`
 
 	// Diff The change, as a unified diff.
-	Diff   string `json:"diff,omitempty"`
+	Diff string `json:"diff,omitempty"`
+
+	// Effect `read` and `edit` stay inside the workspace, `lookup` reads beyond it, and `other` is all else, shell commands included.
 	Effect Effect `json:"effect"`
 
 	// Input Any other arguments, as JSON.
@@ -1166,7 +1186,7 @@ type PoolReport struct {
 // PoolReportFix What the relay can do about it.
 type PoolReportFix string
 
-// Problem defines model for Problem.
+// Problem An error, as RFC 9457 describes it.
 type Problem struct {
 	// Detail The cause, in words fit to show to a user.
 	//
@@ -1274,16 +1294,18 @@ type QueueCounts struct {
 	Processing int64 `json:"processing"`
 }
 
-// Reset defines model for Reset.
+// Reset Events were missed: fetch again.
 type Reset = struct{}
 
 // Retry defines model for Retry.
 type Retry struct {
-	At    time.Time  `json:"at,omitzero"`
+	At time.Time `json:"at,omitzero"`
+
+	// Cause Why an attempt ended in a requeue.
 	Cause RetryCause `json:"cause"`
 }
 
-// RetryCause defines model for RetryCause.
+// RetryCause Why an attempt ended in a requeue.
 type RetryCause string
 
 // SendMode defines model for SendMode.
@@ -1354,7 +1376,7 @@ type Totals struct {
 	Turns        int64  `json:"turns"`
 }
 
-// Usage defines model for Usage.
+// Usage What the agent reported having spent. A figure that it did not report is absent.
 type Usage struct {
 	CacheReadTokens  *int64   `json:"cache_read_tokens,omitempty"`
 	CacheWriteTokens *int64   `json:"cache_write_tokens,omitempty"`
@@ -1365,7 +1387,7 @@ type Usage struct {
 	OutputTokens *int64 `json:"output_tokens,omitempty"`
 }
 
-// Verdict defines model for Verdict.
+// Verdict How a card was closed. Only `allowed` grants a permission or approves a plan.
 type Verdict string
 
 // Worker defines model for Worker.
@@ -1395,6 +1417,33 @@ type WorkerList struct {
 	// NextCursor Leads to the next page. Null on the last.
 	NextCursor *string `json:"next_cursor"`
 }
+
+// BadRequest An error, as RFC 9457 describes it.
+type BadRequest = Problem
+
+// Conflict An error, as RFC 9457 describes it.
+type Conflict = Problem
+
+// Forbidden An error, as RFC 9457 describes it.
+type Forbidden = Problem
+
+// InternalServerError An error, as RFC 9457 describes it.
+type InternalServerError = Problem
+
+// NotFound An error, as RFC 9457 describes it.
+type NotFound = Problem
+
+// RequestEntityTooLarge An error, as RFC 9457 describes it.
+type RequestEntityTooLarge = Problem
+
+// ServiceUnavailable An error, as RFC 9457 describes it.
+type ServiceUnavailable = Problem
+
+// Unauthorized An error, as RFC 9457 describes it.
+type Unauthorized = Problem
+
+// UnprocessableEntity An error, as RFC 9457 describes it.
+type UnprocessableEntity = Problem
 
 // ListConversationsParams defines parameters for ListConversations.
 type ListConversationsParams struct {

@@ -606,6 +606,7 @@ export interface components {
     schemas: {
         /** @enum {string} */
         ActionKind: "retry" | "resend" | "settings" | "top_up" | "install" | "sign_in";
+        /** @description One tool call or notice of a turn. */
         Activity: {
             /** Format: int64 */
             attempt: number;
@@ -647,6 +648,7 @@ export interface components {
             text?: string;
             verdict: components["schemas"]["Verdict"];
         };
+        /** @description What an agent asks of its user. `kind` says whether `questions`, `plan` or `permission` is set. */
         Card: {
             /** @description Absent while the card is open. */
             answer?: components["schemas"]["Answer"];
@@ -677,6 +679,7 @@ export interface components {
             description?: string;
             label: string;
         };
+        /** @description A queue of messages to one agent in one folder. */
         Conversation: {
             /** @description The branch of the conversation's own worktree. */
             branch?: string;
@@ -775,8 +778,12 @@ export interface components {
         Deletion: {
             id: string;
         };
-        /** @enum {string} */
+        /**
+         * @description What becomes of a message that is sent during a turn: `auto` steers it where the provider can, `queue` waits, `interrupt` stops it and runs next, `reject` is refused.
+         * @enum {string}
+         */
         Delivery: "auto" | "queue" | "interrupt" | "reject";
+        /** @description Reply text. It replaces whatever stood from `offset` on. */
         Delta: {
             /** Format: int64 */
             attempt: number;
@@ -799,7 +806,10 @@ export interface components {
             /** Format: date-time */
             started_at: string;
         };
-        /** @enum {string} */
+        /**
+         * @description `read` and `edit` stay inside the workspace, `lookup` reads beyond it, and `other` is all else, shell commands included.
+         * @enum {string}
+         */
         Effect: "read" | "edit" | "lookup" | "other";
         EmptiedQueue: {
             /** Format: int64 */
@@ -820,7 +830,10 @@ export interface components {
             /** @description The page to open, for top_up. */
             url?: string;
         };
-        /** @enum {string} */
+        /**
+         * @description Why a message failed. Codes are stable.
+         * @enum {string}
+         */
         FailureCode: "agent_error" | "agent_silent" | "bad_key" | "clone_failed" | "dropped" | "launch_failed" | "no_balance" | "no_workspace" | "not_installed" | "not_signed_in" | "recovery_limit" | "request_rejected" | "session_killed" | "steer_failed" | "steer_stopped" | "timeout" | "turn_ceiling";
         FileChange: {
             /** @enum {string} */
@@ -901,6 +914,7 @@ export interface components {
             /** @description The pools of imported conversations in which no worker runs. */
             unserved_pools: string[];
         };
+        /** @description A prompt and all that came of it. It is final once `finished_at` is set. */
         Message: {
             /**
              * Format: int64
@@ -1002,9 +1016,15 @@ export interface components {
             /** @description Leads to the next page. Null on the last. */
             next_cursor: string | null;
         };
-        /** @enum {string} */
+        /**
+         * @description `waiting` is a turn with an open card, and `steered` a message that another turn took in.
+         * @enum {string}
+         */
         MessageState: "queued" | "running" | "waiting" | "done" | "failed" | "stopped" | "cancelled" | "steered";
-        /** @enum {string} */
+        /**
+         * @description `plan` changes nothing until a plan is approved, `ask` asks before any change, `agent` edits its workspace and asks before other risky tools, and `autopilot` asks only when blocked.
+         * @enum {string}
+         */
         Mode: "plan" | "ask" | "agent" | "autopilot";
         NewConversation: {
             /**
@@ -1060,7 +1080,10 @@ export interface components {
              */
             text: string;
         };
-        /** @enum {string} */
+        /**
+         * @description Why queued messages are held back. Parking costs no attempt.
+         * @enum {string}
+         */
         ParkReason: "relay_paused" | "restarting" | "conversation_paused" | "no_worker" | "usage_limit";
         Parked: {
             /** @description The reason, as a sentence. */
@@ -1100,6 +1123,7 @@ export interface components {
             ready: boolean;
             version?: string;
         };
+        /** @description An error, as RFC 9457 describes it. */
         Problem: {
             /**
              * @description The cause, in words fit to show to a user.
@@ -1194,13 +1218,17 @@ export interface components {
              */
             processing: number;
         };
+        /** @description Events were missed: fetch again. */
         Reset: Record<string, never>;
         Retry: {
             /** Format: date-time */
             at: string;
             cause: components["schemas"]["RetryCause"];
         };
-        /** @enum {string} */
+        /**
+         * @description Why an attempt ended in a requeue.
+         * @enum {string}
+         */
         RetryCause: "stuck" | "worker_died" | "failure" | "early_failure" | "restart" | "usage_limit";
         /** @enum {string} */
         SendMode: "send" | "steer" | "queue";
@@ -1268,6 +1296,7 @@ export interface components {
             /** Format: int64 */
             turns: number;
         };
+        /** @description What the agent reported having spent. A figure that it did not report is absent. */
         Usage: {
             /** Format: int64 */
             cache_read_tokens?: number;
@@ -1283,7 +1312,10 @@ export interface components {
             /** Format: int64 */
             output_tokens?: number;
         };
-        /** @enum {string} */
+        /**
+         * @description How a card was closed. Only `allowed` grants a permission or approves a plan.
+         * @enum {string}
+         */
         Verdict: "answered" | "allowed" | "denied" | "unanswered" | "withdrawn";
         Worker: {
             /** Format: int64 */
@@ -1313,7 +1345,152 @@ export interface components {
             next_cursor: string | null;
         };
     };
-    responses: never;
+    responses: {
+        /** @description The body is not JSON. */
+        BadRequest: {
+            headers: {
+                [name: string]: unknown;
+            };
+            content: {
+                /**
+                 * @example {
+                 *       "title": "Bad Request",
+                 *       "status": 400,
+                 *       "detail": "The body is not valid JSON: unexpected end of JSON input."
+                 *     }
+                 */
+                "application/problem+json": components["schemas"]["Problem"];
+            };
+        };
+        /** @description The present state does not allow it. Nothing was changed. */
+        Conflict: {
+            headers: {
+                [name: string]: unknown;
+            };
+            content: {
+                /**
+                 * @example {
+                 *       "title": "Conflict",
+                 *       "status": 409,
+                 *       "detail": "This card was already answered."
+                 *     }
+                 */
+                "application/problem+json": components["schemas"]["Problem"];
+            };
+        };
+        /** @description A browser called from another origin. */
+        Forbidden: {
+            headers: {
+                [name: string]: unknown;
+            };
+            content: {
+                /**
+                 * @example {
+                 *       "title": "Forbidden",
+                 *       "status": 403,
+                 *       "detail": "A browser may call the relay only from its own page. Behind a proxy, set OAR_PUBLIC_URL."
+                 *     }
+                 */
+                "application/problem+json": components["schemas"]["Problem"];
+            };
+        };
+        /** @description Stored data is damaged. */
+        InternalServerError: {
+            headers: {
+                [name: string]: unknown;
+            };
+            content: {
+                /**
+                 * @example {
+                 *       "title": "Internal Server Error",
+                 *       "status": 500,
+                 *       "detail": "The stored data for this request is damaged. The relay's log says where."
+                 *     }
+                 */
+                "application/problem+json": components["schemas"]["Problem"];
+            };
+        };
+        /** @description Something that the path names does not exist. */
+        NotFound: {
+            headers: {
+                [name: string]: unknown;
+            };
+            content: {
+                /**
+                 * @example {
+                 *       "title": "Not Found",
+                 *       "status": 404,
+                 *       "detail": "This conversation has no card with this id."
+                 *     }
+                 */
+                "application/problem+json": components["schemas"]["Problem"];
+            };
+        };
+        /** @description The body is too large. */
+        RequestEntityTooLarge: {
+            headers: {
+                [name: string]: unknown;
+            };
+            content: {
+                /**
+                 * @example {
+                 *       "title": "Request Entity Too Large",
+                 *       "status": 413,
+                 *       "detail": "The request is too large. A message's text may be up to 1 MiB."
+                 *     }
+                 */
+                "application/problem+json": components["schemas"]["Problem"];
+            };
+        };
+        /** @description The store or a worker cannot be reached. Try again. */
+        ServiceUnavailable: {
+            headers: {
+                [name: string]: unknown;
+            };
+            content: {
+                /**
+                 * @example {
+                 *       "title": "Service Unavailable",
+                 *       "status": 503,
+                 *       "detail": "The worker did not answer. Try again."
+                 *     }
+                 */
+                "application/problem+json": components["schemas"]["Problem"];
+            };
+        };
+        /** @description The token is missing or wrong, or the session has ended. */
+        Unauthorized: {
+            headers: {
+                [name: string]: unknown;
+            };
+            content: {
+                /**
+                 * @example {
+                 *       "title": "Unauthorized",
+                 *       "status": 401,
+                 *       "detail": "The token is wrong."
+                 *     }
+                 */
+                "application/problem+json": components["schemas"]["Problem"];
+            };
+        };
+        /** @description A value is not valid. */
+        UnprocessableEntity: {
+            headers: {
+                [name: string]: unknown;
+            };
+            content: {
+                /**
+                 * @example {
+                 *       "title": "Unprocessable Entity",
+                 *       "status": 422,
+                 *       "detail": "The text is empty."
+                 *     }
+                 */
+                "application/problem+json": components["schemas"]["Problem"];
+            };
+        };
+    };
     parameters: never;
     requestBodies: never;
     headers: never;
@@ -1382,6 +1559,15 @@ export type Usage = components['schemas']['Usage'];
 export type Verdict = components['schemas']['Verdict'];
 export type Worker = components['schemas']['Worker'];
 export type WorkerList = components['schemas']['WorkerList'];
+export type ResponseBadRequest = components['responses']['BadRequest'];
+export type ResponseConflict = components['responses']['Conflict'];
+export type ResponseForbidden = components['responses']['Forbidden'];
+export type ResponseInternalServerError = components['responses']['InternalServerError'];
+export type ResponseNotFound = components['responses']['NotFound'];
+export type ResponseRequestEntityTooLarge = components['responses']['RequestEntityTooLarge'];
+export type ResponseServiceUnavailable = components['responses']['ServiceUnavailable'];
+export type ResponseUnauthorized = components['responses']['Unauthorized'];
+export type ResponseUnprocessableEntity = components['responses']['UnprocessableEntity'];
 export type $defs = Record<string, never>;
 export interface operations {
     checkHealth: {
@@ -1399,16 +1585,12 @@ export interface operations {
                     [name: string]: unknown;
                 };
                 content: {
+                    /**
+                     * @example {
+                     *       "status": "ok"
+                     *     }
+                     */
                     "application/json": components["schemas"]["Health"];
-                };
-            };
-            /** @description Error */
-            default: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["Problem"];
                 };
             };
         };
@@ -1428,27 +1610,16 @@ export interface operations {
                     [name: string]: unknown;
                 };
                 content: {
+                    /**
+                     * @example {
+                     *       "status": "ok"
+                     *     }
+                     */
                     "application/json": components["schemas"]["Health"];
                 };
             };
-            /** @description Internal Server Error */
-            500: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["Problem"];
-                };
-            };
-            /** @description Service Unavailable */
-            503: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["Problem"];
-                };
-            };
+            500: components["responses"]["InternalServerError"];
+            503: components["responses"]["ServiceUnavailable"];
         };
     };
     listConversations: {
@@ -1458,7 +1629,12 @@ export interface operations {
                 limit?: number;
                 /** @description The next_cursor of the page before. */
                 cursor?: string;
-                /** @description name=value. Repeat it to require several. */
+                /**
+                 * @description name=value. Repeat it to require several.
+                 * @example [
+                 *       "team=shop"
+                 *     ]
+                 */
                 label?: string[];
                 /** @description Newest first by this time. Only created keeps pages stable while conversations are in use. */
                 sort?: "created" | "updated";
@@ -1475,52 +1651,55 @@ export interface operations {
                     [name: string]: unknown;
                 };
                 content: {
+                    /**
+                     * @example {
+                     *       "items": [
+                     *         {
+                     *           "id": "c3f1a9c0d2b47e6a85c10",
+                     *           "provider": "claude",
+                     *           "title": "Add a test for the empty cart.",
+                     *           "pool": "laptop",
+                     *           "workspace": "/home/me/code/shop",
+                     *           "mode": "agent",
+                     *           "delivery": "auto",
+                     *           "labels": {
+                     *             "team": "shop"
+                     *           },
+                     *           "paused": false,
+                     *           "last_turn": "done",
+                     *           "totals": {
+                     *             "turns": 1,
+                     *             "duration_ms": 42000
+                     *           },
+                     *           "created_at": "2027-01-02T15:04:05Z",
+                     *           "updated_at": "2027-01-02T15:04:47Z",
+                     *           "busy": false,
+                     *           "waiting": false,
+                     *           "queued": 0,
+                     *           "send_mode": "send"
+                     *         }
+                     *       ],
+                     *       "next_cursor": null
+                     *     }
+                     */
                     "application/json": components["schemas"]["ConversationList"];
                 };
             };
-            /** @description Unauthorized */
-            401: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["Problem"];
-                };
-            };
-            /** @description Unprocessable Entity */
-            422: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["Problem"];
-                };
-            };
-            /** @description Internal Server Error */
-            500: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["Problem"];
-                };
-            };
-            /** @description Service Unavailable */
-            503: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["Problem"];
-                };
-            };
+            401: components["responses"]["Unauthorized"];
+            403: components["responses"]["Forbidden"];
+            422: components["responses"]["UnprocessableEntity"];
+            500: components["responses"]["InternalServerError"];
+            503: components["responses"]["ServiceUnavailable"];
         };
     };
     createConversation: {
         parameters: {
             query?: never;
             header?: {
-                /** @description Any text. A repeat with the same key does nothing more, and returns the same thing. */
+                /**
+                 * @description Any text. A repeat with the same key does nothing more, and returns the same thing.
+                 * @example ticket-1234
+                 */
                 "Idempotency-Key"?: string;
             };
             path?: never;
@@ -1528,6 +1707,15 @@ export interface operations {
         };
         requestBody: {
             content: {
+                /**
+                 * @example {
+                 *       "provider": "claude",
+                 *       "workspace": "~/code/shop",
+                 *       "labels": {
+                 *         "team": "shop"
+                 *       }
+                 *     }
+                 */
                 "application/json": components["schemas"]["NewConversation"];
             };
         };
@@ -1538,45 +1726,41 @@ export interface operations {
                     [name: string]: unknown;
                 };
                 content: {
+                    /**
+                     * @example {
+                     *       "id": "c3f1a9c0d2b47e6a85c10",
+                     *       "provider": "claude",
+                     *       "title": "",
+                     *       "pool": "laptop",
+                     *       "workspace": "/home/me/code/shop",
+                     *       "mode": "agent",
+                     *       "delivery": "auto",
+                     *       "labels": {
+                     *         "team": "shop"
+                     *       },
+                     *       "paused": false,
+                     *       "totals": {
+                     *         "turns": 0,
+                     *         "duration_ms": 0
+                     *       },
+                     *       "created_at": "2027-01-02T15:04:05Z",
+                     *       "updated_at": "2027-01-02T15:04:05Z",
+                     *       "busy": false,
+                     *       "waiting": false,
+                     *       "queued": 0,
+                     *       "send_mode": "send"
+                     *     }
+                     */
                     "application/json": components["schemas"]["Conversation"];
                 };
             };
-            /** @description Unauthorized */
-            401: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["Problem"];
-                };
-            };
-            /** @description Unprocessable Entity */
-            422: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["Problem"];
-                };
-            };
-            /** @description Internal Server Error */
-            500: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["Problem"];
-                };
-            };
-            /** @description Service Unavailable */
-            503: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["Problem"];
-                };
-            };
+            400: components["responses"]["BadRequest"];
+            401: components["responses"]["Unauthorized"];
+            403: components["responses"]["Forbidden"];
+            413: components["responses"]["RequestEntityTooLarge"];
+            422: components["responses"]["UnprocessableEntity"];
+            500: components["responses"]["InternalServerError"];
+            503: components["responses"]["ServiceUnavailable"];
         };
     };
     getConversation: {
@@ -1584,7 +1768,10 @@ export interface operations {
             query?: never;
             header?: never;
             path: {
-                /** @description The conversation's id. */
+                /**
+                 * @description The conversation's id.
+                 * @example c3f1a9c0d2b47e6a85c10
+                 */
                 id: string;
             };
             cookie?: never;
@@ -1597,54 +1784,41 @@ export interface operations {
                     [name: string]: unknown;
                 };
                 content: {
+                    /**
+                     * @example {
+                     *       "id": "c3f1a9c0d2b47e6a85c10",
+                     *       "provider": "claude",
+                     *       "title": "Add a test for the empty cart.",
+                     *       "pool": "laptop",
+                     *       "workspace": "/home/me/code/shop",
+                     *       "mode": "agent",
+                     *       "delivery": "auto",
+                     *       "labels": {
+                     *         "team": "shop"
+                     *       },
+                     *       "paused": false,
+                     *       "last_turn": "done",
+                     *       "totals": {
+                     *         "turns": 1,
+                     *         "duration_ms": 42000
+                     *       },
+                     *       "created_at": "2027-01-02T15:04:05Z",
+                     *       "updated_at": "2027-01-02T15:04:47Z",
+                     *       "busy": false,
+                     *       "waiting": false,
+                     *       "queued": 0,
+                     *       "send_mode": "send"
+                     *     }
+                     */
                     "application/json": components["schemas"]["Conversation"];
                 };
             };
-            /** @description Unauthorized */
-            401: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["Problem"];
-                };
-            };
-            /** @description Not Found */
-            404: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["Problem"];
-                };
-            };
-            /** @description Unprocessable Entity */
-            422: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["Problem"];
-                };
-            };
-            /** @description Internal Server Error */
-            500: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["Problem"];
-                };
-            };
-            /** @description Service Unavailable */
-            503: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["Problem"];
-                };
-            };
+            401: components["responses"]["Unauthorized"];
+            403: components["responses"]["Forbidden"];
+            404: components["responses"]["NotFound"];
+            422: components["responses"]["UnprocessableEntity"];
+            500: components["responses"]["InternalServerError"];
+            503: components["responses"]["ServiceUnavailable"];
         };
     };
     deleteConversation: {
@@ -1652,7 +1826,10 @@ export interface operations {
             query?: never;
             header?: never;
             path: {
-                /** @description The conversation's id. */
+                /**
+                 * @description The conversation's id.
+                 * @example c3f1a9c0d2b47e6a85c10
+                 */
                 id: string;
             };
             cookie?: never;
@@ -1666,51 +1843,12 @@ export interface operations {
                 };
                 content?: never;
             };
-            /** @description Unauthorized */
-            401: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["Problem"];
-                };
-            };
-            /** @description Not Found */
-            404: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["Problem"];
-                };
-            };
-            /** @description Unprocessable Entity */
-            422: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["Problem"];
-                };
-            };
-            /** @description Internal Server Error */
-            500: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["Problem"];
-                };
-            };
-            /** @description Service Unavailable */
-            503: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["Problem"];
-                };
-            };
+            401: components["responses"]["Unauthorized"];
+            403: components["responses"]["Forbidden"];
+            404: components["responses"]["NotFound"];
+            422: components["responses"]["UnprocessableEntity"];
+            500: components["responses"]["InternalServerError"];
+            503: components["responses"]["ServiceUnavailable"];
         };
     };
     updateConversation: {
@@ -1718,13 +1856,22 @@ export interface operations {
             query?: never;
             header?: never;
             path: {
-                /** @description The conversation's id. */
+                /**
+                 * @description The conversation's id.
+                 * @example c3f1a9c0d2b47e6a85c10
+                 */
                 id: string;
             };
             cookie?: never;
         };
         requestBody: {
             content: {
+                /**
+                 * @example {
+                 *       "mode": "agent",
+                 *       "paused": false
+                 *     }
+                 */
                 "application/json": components["schemas"]["ConversationChange"];
             };
         };
@@ -1735,54 +1882,43 @@ export interface operations {
                     [name: string]: unknown;
                 };
                 content: {
+                    /**
+                     * @example {
+                     *       "id": "c3f1a9c0d2b47e6a85c10",
+                     *       "provider": "claude",
+                     *       "title": "Add a test for the empty cart.",
+                     *       "pool": "laptop",
+                     *       "workspace": "/home/me/code/shop",
+                     *       "mode": "agent",
+                     *       "delivery": "auto",
+                     *       "labels": {
+                     *         "team": "shop"
+                     *       },
+                     *       "paused": false,
+                     *       "last_turn": "done",
+                     *       "totals": {
+                     *         "turns": 1,
+                     *         "duration_ms": 42000
+                     *       },
+                     *       "created_at": "2027-01-02T15:04:05Z",
+                     *       "updated_at": "2027-01-02T15:04:47Z",
+                     *       "busy": false,
+                     *       "waiting": false,
+                     *       "queued": 0,
+                     *       "send_mode": "send"
+                     *     }
+                     */
                     "application/json": components["schemas"]["Conversation"];
                 };
             };
-            /** @description Unauthorized */
-            401: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["Problem"];
-                };
-            };
-            /** @description Not Found */
-            404: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["Problem"];
-                };
-            };
-            /** @description Unprocessable Entity */
-            422: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["Problem"];
-                };
-            };
-            /** @description Internal Server Error */
-            500: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["Problem"];
-                };
-            };
-            /** @description Service Unavailable */
-            503: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["Problem"];
-                };
-            };
+            400: components["responses"]["BadRequest"];
+            401: components["responses"]["Unauthorized"];
+            403: components["responses"]["Forbidden"];
+            404: components["responses"]["NotFound"];
+            413: components["responses"]["RequestEntityTooLarge"];
+            422: components["responses"]["UnprocessableEntity"];
+            500: components["responses"]["InternalServerError"];
+            503: components["responses"]["ServiceUnavailable"];
         };
     };
     answerCard: {
@@ -1790,15 +1926,26 @@ export interface operations {
             query?: never;
             header?: never;
             path: {
-                /** @description The conversation's id. */
+                /**
+                 * @description The conversation's id.
+                 * @example c3f1a9c0d2b47e6a85c10
+                 */
                 id: string;
-                /** @description The card's id. */
+                /**
+                 * @description The card's id.
+                 * @example k1-q4zr7m2x5a
+                 */
                 card: string;
             };
             cookie?: never;
         };
         requestBody: {
             content: {
+                /**
+                 * @example {
+                 *       "allow": true
+                 *     }
+                 */
                 "application/json": components["schemas"]["CardAnswer"];
             };
         };
@@ -1809,63 +1956,34 @@ export interface operations {
                     [name: string]: unknown;
                 };
                 content: {
+                    /**
+                     * @example {
+                     *       "id": "k1-q4zr7m2x5a",
+                     *       "kind": "permission",
+                     *       "permission": {
+                     *         "tool": "Bash",
+                     *         "effect": "other",
+                     *         "command": "go test ./..."
+                     *       },
+                     *       "opened_at": "2027-01-02T15:04:05Z",
+                     *       "closed_at": "2027-01-02T15:04:47Z",
+                     *       "answer": {
+                     *         "verdict": "allowed"
+                     *       }
+                     *     }
+                     */
                     "application/json": components["schemas"]["Card"];
                 };
             };
-            /** @description Unauthorized */
-            401: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["Problem"];
-                };
-            };
-            /** @description Not Found */
-            404: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["Problem"];
-                };
-            };
-            /** @description Conflict */
-            409: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["Problem"];
-                };
-            };
-            /** @description Unprocessable Entity */
-            422: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["Problem"];
-                };
-            };
-            /** @description Internal Server Error */
-            500: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["Problem"];
-                };
-            };
-            /** @description Service Unavailable */
-            503: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["Problem"];
-                };
-            };
+            400: components["responses"]["BadRequest"];
+            401: components["responses"]["Unauthorized"];
+            403: components["responses"]["Forbidden"];
+            404: components["responses"]["NotFound"];
+            409: components["responses"]["Conflict"];
+            413: components["responses"]["RequestEntityTooLarge"];
+            422: components["responses"]["UnprocessableEntity"];
+            500: components["responses"]["InternalServerError"];
+            503: components["responses"]["ServiceUnavailable"];
         };
     };
     watchConversation: {
@@ -1875,11 +1993,17 @@ export interface operations {
                 last_event_id?: string;
             };
             header?: {
-                /** @description Resumes after this event. If absent, the stream starts now. */
+                /**
+                 * @description Resumes after this event. If absent, the stream starts now.
+                 * @example x5m2kq7rza
+                 */
                 "Last-Event-ID"?: string;
             };
             path: {
-                /** @description The conversation's id. */
+                /**
+                 * @description The conversation's id.
+                 * @example c3f1a9c0d2b47e6a85c10
+                 */
                 id: string;
             };
             cookie?: never;
@@ -1892,6 +2016,18 @@ export interface operations {
                     [name: string]: unknown;
                 };
                 content: {
+                    /**
+                     * @example {
+                     *       "id": "x5m2kq7rza",
+                     *       "event": "delta",
+                     *       "data": {
+                     *         "message_id": "m1-f7wtsi5tem",
+                     *         "attempt": 1,
+                     *         "offset": 0,
+                     *         "text": "I added "
+                     *       }
+                     *     }
+                     */
                     "text/event-stream": {
                         data: components["schemas"]["Message"];
                         /** @enum {string} */
@@ -1925,51 +2061,12 @@ export interface operations {
                     };
                 };
             };
-            /** @description Unauthorized */
-            401: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["Problem"];
-                };
-            };
-            /** @description Not Found */
-            404: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["Problem"];
-                };
-            };
-            /** @description Unprocessable Entity */
-            422: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["Problem"];
-                };
-            };
-            /** @description Internal Server Error */
-            500: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["Problem"];
-                };
-            };
-            /** @description Service Unavailable */
-            503: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["Problem"];
-                };
-            };
+            401: components["responses"]["Unauthorized"];
+            403: components["responses"]["Forbidden"];
+            404: components["responses"]["NotFound"];
+            422: components["responses"]["UnprocessableEntity"];
+            500: components["responses"]["InternalServerError"];
+            503: components["responses"]["ServiceUnavailable"];
         };
     };
     revokeGrant: {
@@ -1977,9 +2074,15 @@ export interface operations {
             query?: never;
             header?: never;
             path: {
-                /** @description The conversation's id. */
+                /**
+                 * @description The conversation's id.
+                 * @example c3f1a9c0d2b47e6a85c10
+                 */
                 id: string;
-                /** @description The grant's id. */
+                /**
+                 * @description The grant's id.
+                 * @example g5x2kq7rza
+                 */
                 grant: string;
             };
             cookie?: never;
@@ -1992,54 +2095,41 @@ export interface operations {
                     [name: string]: unknown;
                 };
                 content: {
+                    /**
+                     * @example {
+                     *       "id": "c3f1a9c0d2b47e6a85c10",
+                     *       "provider": "claude",
+                     *       "title": "Add a test for the empty cart.",
+                     *       "pool": "laptop",
+                     *       "workspace": "/home/me/code/shop",
+                     *       "mode": "agent",
+                     *       "delivery": "auto",
+                     *       "labels": {
+                     *         "team": "shop"
+                     *       },
+                     *       "paused": false,
+                     *       "last_turn": "done",
+                     *       "totals": {
+                     *         "turns": 1,
+                     *         "duration_ms": 42000
+                     *       },
+                     *       "created_at": "2027-01-02T15:04:05Z",
+                     *       "updated_at": "2027-01-02T15:04:47Z",
+                     *       "busy": false,
+                     *       "waiting": false,
+                     *       "queued": 0,
+                     *       "send_mode": "send"
+                     *     }
+                     */
                     "application/json": components["schemas"]["Conversation"];
                 };
             };
-            /** @description Unauthorized */
-            401: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["Problem"];
-                };
-            };
-            /** @description Not Found */
-            404: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["Problem"];
-                };
-            };
-            /** @description Unprocessable Entity */
-            422: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["Problem"];
-                };
-            };
-            /** @description Internal Server Error */
-            500: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["Problem"];
-                };
-            };
-            /** @description Service Unavailable */
-            503: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["Problem"];
-                };
-            };
+            401: components["responses"]["Unauthorized"];
+            403: components["responses"]["Forbidden"];
+            404: components["responses"]["NotFound"];
+            422: components["responses"]["UnprocessableEntity"];
+            500: components["responses"]["InternalServerError"];
+            503: components["responses"]["ServiceUnavailable"];
         };
     };
     killSession: {
@@ -2047,7 +2137,10 @@ export interface operations {
             query?: never;
             header?: never;
             path: {
-                /** @description The conversation's id. */
+                /**
+                 * @description The conversation's id.
+                 * @example c3f1a9c0d2b47e6a85c10
+                 */
                 id: string;
             };
             cookie?: never;
@@ -2060,54 +2153,41 @@ export interface operations {
                     [name: string]: unknown;
                 };
                 content: {
+                    /**
+                     * @example {
+                     *       "id": "c3f1a9c0d2b47e6a85c10",
+                     *       "provider": "claude",
+                     *       "title": "Add a test for the empty cart.",
+                     *       "pool": "laptop",
+                     *       "workspace": "/home/me/code/shop",
+                     *       "mode": "agent",
+                     *       "delivery": "auto",
+                     *       "labels": {
+                     *         "team": "shop"
+                     *       },
+                     *       "paused": false,
+                     *       "last_turn": "done",
+                     *       "totals": {
+                     *         "turns": 1,
+                     *         "duration_ms": 42000
+                     *       },
+                     *       "created_at": "2027-01-02T15:04:05Z",
+                     *       "updated_at": "2027-01-02T15:04:47Z",
+                     *       "busy": false,
+                     *       "waiting": false,
+                     *       "queued": 0,
+                     *       "send_mode": "send"
+                     *     }
+                     */
                     "application/json": components["schemas"]["Conversation"];
                 };
             };
-            /** @description Unauthorized */
-            401: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["Problem"];
-                };
-            };
-            /** @description Not Found */
-            404: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["Problem"];
-                };
-            };
-            /** @description Unprocessable Entity */
-            422: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["Problem"];
-                };
-            };
-            /** @description Internal Server Error */
-            500: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["Problem"];
-                };
-            };
-            /** @description Service Unavailable */
-            503: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["Problem"];
-                };
-            };
+            401: components["responses"]["Unauthorized"];
+            403: components["responses"]["Forbidden"];
+            404: components["responses"]["NotFound"];
+            422: components["responses"]["UnprocessableEntity"];
+            500: components["responses"]["InternalServerError"];
+            503: components["responses"]["ServiceUnavailable"];
         };
     };
     listMessages: {
@@ -2120,7 +2200,10 @@ export interface operations {
             };
             header?: never;
             path: {
-                /** @description The conversation's id. */
+                /**
+                 * @description The conversation's id.
+                 * @example c3f1a9c0d2b47e6a85c10
+                 */
                 id: string;
             };
             cookie?: never;
@@ -2133,71 +2216,79 @@ export interface operations {
                     [name: string]: unknown;
                 };
                 content: {
+                    /**
+                     * @example {
+                     *       "items": [
+                     *         {
+                     *           "id": "m1-f7wtsi5tem",
+                     *           "conversation_id": "c3f1a9c0d2b47e6a85c10",
+                     *           "seq": 1,
+                     *           "state": "done",
+                     *           "text": "Add a test for the empty cart.",
+                     *           "reply": "I added TestEmptyCart, and it passes.",
+                     *           "delivery": "queue",
+                     *           "attempts": 1,
+                     *           "attempt": 1,
+                     *           "activity_count": 1,
+                     *           "created_at": "2027-01-02T15:04:05Z",
+                     *           "started_at": "2027-01-02T15:04:05Z",
+                     *           "finished_at": "2027-01-02T15:04:47Z",
+                     *           "duration_ms": 42000,
+                     *           "usage": {
+                     *             "input_tokens": 1200,
+                     *             "output_tokens": 340,
+                     *             "cost_usd": 0.04
+                     *           },
+                     *           "changed_files": [
+                     *             {
+                     *               "path": "cart_test.go",
+                     *               "change": "modified"
+                     *             }
+                     *           ]
+                     *         }
+                     *       ],
+                     *       "next_cursor": null,
+                     *       "last_event_id": "x5m2kq7rza"
+                     *     }
+                     */
                     "application/json": components["schemas"]["MessageHistory"];
                 };
             };
-            /** @description Unauthorized */
-            401: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["Problem"];
-                };
-            };
-            /** @description Not Found */
-            404: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["Problem"];
-                };
-            };
-            /** @description Unprocessable Entity */
-            422: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["Problem"];
-                };
-            };
-            /** @description Internal Server Error */
-            500: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["Problem"];
-                };
-            };
-            /** @description Service Unavailable */
-            503: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["Problem"];
-                };
-            };
+            401: components["responses"]["Unauthorized"];
+            403: components["responses"]["Forbidden"];
+            404: components["responses"]["NotFound"];
+            422: components["responses"]["UnprocessableEntity"];
+            500: components["responses"]["InternalServerError"];
+            503: components["responses"]["ServiceUnavailable"];
         };
     };
     sendMessage: {
         parameters: {
             query?: never;
             header?: {
-                /** @description Any text. A repeat with the same key does nothing more, and returns the same thing. */
+                /**
+                 * @description Any text. A repeat with the same key does nothing more, and returns the same thing.
+                 * @example ticket-1234
+                 */
                 "Idempotency-Key"?: string;
             };
             path: {
-                /** @description The conversation's id. */
+                /**
+                 * @description The conversation's id.
+                 * @example c3f1a9c0d2b47e6a85c10
+                 */
                 id: string;
             };
             cookie?: never;
         };
         requestBody: {
             content: {
+                /**
+                 * @example {
+                 *       "text": "Add a test for the empty cart.",
+                 *       "delivery": "queue"
+                 *     }
+                 */
                 "application/json": components["schemas"]["NewMessage"];
             };
         };
@@ -2208,72 +2299,35 @@ export interface operations {
                     [name: string]: unknown;
                 };
                 content: {
+                    /**
+                     * @example {
+                     *       "id": "m1-f7wtsi5tem",
+                     *       "conversation_id": "c3f1a9c0d2b47e6a85c10",
+                     *       "seq": 1,
+                     *       "state": "queued",
+                     *       "text": "Add a test for the empty cart.",
+                     *       "reply": "",
+                     *       "delivery": "queue",
+                     *       "attempts": 0,
+                     *       "attempt": 0,
+                     *       "activity_count": 0,
+                     *       "created_at": "2027-01-02T15:04:05Z",
+                     *       "position": 0,
+                     *       "waits_for": "slot"
+                     *     }
+                     */
                     "application/json": components["schemas"]["Message"];
                 };
             };
-            /** @description Unauthorized */
-            401: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["Problem"];
-                };
-            };
-            /** @description Not Found */
-            404: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["Problem"];
-                };
-            };
-            /** @description Conflict */
-            409: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["Problem"];
-                };
-            };
-            /** @description Request Entity Too Large */
-            413: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["Problem"];
-                };
-            };
-            /** @description Unprocessable Entity */
-            422: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["Problem"];
-                };
-            };
-            /** @description Internal Server Error */
-            500: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["Problem"];
-                };
-            };
-            /** @description Service Unavailable */
-            503: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["Problem"];
-                };
-            };
+            400: components["responses"]["BadRequest"];
+            401: components["responses"]["Unauthorized"];
+            403: components["responses"]["Forbidden"];
+            404: components["responses"]["NotFound"];
+            409: components["responses"]["Conflict"];
+            413: components["responses"]["RequestEntityTooLarge"];
+            422: components["responses"]["UnprocessableEntity"];
+            500: components["responses"]["InternalServerError"];
+            503: components["responses"]["ServiceUnavailable"];
         };
     };
     getMessage: {
@@ -2284,9 +2338,15 @@ export interface operations {
             };
             header?: never;
             path: {
-                /** @description The conversation's id. */
+                /**
+                 * @description The conversation's id.
+                 * @example c3f1a9c0d2b47e6a85c10
+                 */
                 id: string;
-                /** @description The message's id. */
+                /**
+                 * @description The message's id.
+                 * @example m1-f7wtsi5tem
+                 */
                 message: string;
             };
             cookie?: never;
@@ -2299,54 +2359,44 @@ export interface operations {
                     [name: string]: unknown;
                 };
                 content: {
+                    /**
+                     * @example {
+                     *       "id": "m1-f7wtsi5tem",
+                     *       "conversation_id": "c3f1a9c0d2b47e6a85c10",
+                     *       "seq": 1,
+                     *       "state": "done",
+                     *       "text": "Add a test for the empty cart.",
+                     *       "reply": "I added TestEmptyCart, and it passes.",
+                     *       "delivery": "queue",
+                     *       "attempts": 1,
+                     *       "attempt": 1,
+                     *       "activity_count": 1,
+                     *       "created_at": "2027-01-02T15:04:05Z",
+                     *       "started_at": "2027-01-02T15:04:05Z",
+                     *       "finished_at": "2027-01-02T15:04:47Z",
+                     *       "duration_ms": 42000,
+                     *       "usage": {
+                     *         "input_tokens": 1200,
+                     *         "output_tokens": 340,
+                     *         "cost_usd": 0.04
+                     *       },
+                     *       "changed_files": [
+                     *         {
+                     *           "path": "cart_test.go",
+                     *           "change": "modified"
+                     *         }
+                     *       ]
+                     *     }
+                     */
                     "application/json": components["schemas"]["Message"];
                 };
             };
-            /** @description Unauthorized */
-            401: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["Problem"];
-                };
-            };
-            /** @description Not Found */
-            404: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["Problem"];
-                };
-            };
-            /** @description Unprocessable Entity */
-            422: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["Problem"];
-                };
-            };
-            /** @description Internal Server Error */
-            500: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["Problem"];
-                };
-            };
-            /** @description Service Unavailable */
-            503: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["Problem"];
-                };
-            };
+            401: components["responses"]["Unauthorized"];
+            403: components["responses"]["Forbidden"];
+            404: components["responses"]["NotFound"];
+            422: components["responses"]["UnprocessableEntity"];
+            500: components["responses"]["InternalServerError"];
+            503: components["responses"]["ServiceUnavailable"];
         };
     };
     editMessage: {
@@ -2354,15 +2404,27 @@ export interface operations {
             query?: never;
             header?: never;
             path: {
-                /** @description The conversation's id. */
+                /**
+                 * @description The conversation's id.
+                 * @example c3f1a9c0d2b47e6a85c10
+                 */
                 id: string;
-                /** @description The message's id. */
+                /**
+                 * @description The message's id.
+                 * @example m1-f7wtsi5tem
+                 */
                 message: string;
             };
             cookie?: never;
         };
         requestBody: {
             content: {
+                /**
+                 * @example {
+                 *       "text": "Add a test for the empty cart.",
+                 *       "position": 0
+                 *     }
+                 */
                 "application/json": components["schemas"]["MessageChange"];
             };
         };
@@ -2373,72 +2435,35 @@ export interface operations {
                     [name: string]: unknown;
                 };
                 content: {
+                    /**
+                     * @example {
+                     *       "id": "m1-f7wtsi5tem",
+                     *       "conversation_id": "c3f1a9c0d2b47e6a85c10",
+                     *       "seq": 1,
+                     *       "state": "queued",
+                     *       "text": "Add a test for the empty cart.",
+                     *       "reply": "",
+                     *       "delivery": "queue",
+                     *       "attempts": 0,
+                     *       "attempt": 0,
+                     *       "activity_count": 0,
+                     *       "created_at": "2027-01-02T15:04:05Z",
+                     *       "position": 0,
+                     *       "waits_for": "slot"
+                     *     }
+                     */
                     "application/json": components["schemas"]["Message"];
                 };
             };
-            /** @description Unauthorized */
-            401: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["Problem"];
-                };
-            };
-            /** @description Not Found */
-            404: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["Problem"];
-                };
-            };
-            /** @description Conflict */
-            409: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["Problem"];
-                };
-            };
-            /** @description Request Entity Too Large */
-            413: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["Problem"];
-                };
-            };
-            /** @description Unprocessable Entity */
-            422: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["Problem"];
-                };
-            };
-            /** @description Internal Server Error */
-            500: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["Problem"];
-                };
-            };
-            /** @description Service Unavailable */
-            503: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["Problem"];
-                };
-            };
+            400: components["responses"]["BadRequest"];
+            401: components["responses"]["Unauthorized"];
+            403: components["responses"]["Forbidden"];
+            404: components["responses"]["NotFound"];
+            409: components["responses"]["Conflict"];
+            413: components["responses"]["RequestEntityTooLarge"];
+            422: components["responses"]["UnprocessableEntity"];
+            500: components["responses"]["InternalServerError"];
+            503: components["responses"]["ServiceUnavailable"];
         };
     };
     listActivity: {
@@ -2451,9 +2476,15 @@ export interface operations {
             };
             header?: never;
             path: {
-                /** @description The conversation's id. */
+                /**
+                 * @description The conversation's id.
+                 * @example c3f1a9c0d2b47e6a85c10
+                 */
                 id: string;
-                /** @description The message's id. */
+                /**
+                 * @description The message's id.
+                 * @example m1-f7wtsi5tem
+                 */
                 message: string;
             };
             cookie?: never;
@@ -2466,54 +2497,36 @@ export interface operations {
                     [name: string]: unknown;
                 };
                 content: {
+                    /**
+                     * @example {
+                     *       "items": [
+                     *         {
+                     *           "message_id": "m1-f7wtsi5tem",
+                     *           "index": 0,
+                     *           "attempt": 1,
+                     *           "offset": 0,
+                     *           "kind": "tool",
+                     *           "tool": "Bash",
+                     *           "summary": "go test ./...",
+                     *           "output": "ok",
+                     *           "status": "done",
+                     *           "started_at": "2027-01-02T15:04:05Z",
+                     *           "ended_at": "2027-01-02T15:04:47Z"
+                     *         }
+                     *       ],
+                     *       "next_cursor": null,
+                     *       "last_event_id": "x5m2kq7rza"
+                     *     }
+                     */
                     "application/json": components["schemas"]["ActivityHistory"];
                 };
             };
-            /** @description Unauthorized */
-            401: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["Problem"];
-                };
-            };
-            /** @description Not Found */
-            404: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["Problem"];
-                };
-            };
-            /** @description Unprocessable Entity */
-            422: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["Problem"];
-                };
-            };
-            /** @description Internal Server Error */
-            500: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["Problem"];
-                };
-            };
-            /** @description Service Unavailable */
-            503: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["Problem"];
-                };
-            };
+            401: components["responses"]["Unauthorized"];
+            403: components["responses"]["Forbidden"];
+            404: components["responses"]["NotFound"];
+            422: components["responses"]["UnprocessableEntity"];
+            500: components["responses"]["InternalServerError"];
+            503: components["responses"]["ServiceUnavailable"];
         };
     };
     cancelMessage: {
@@ -2521,9 +2534,15 @@ export interface operations {
             query?: never;
             header?: never;
             path: {
-                /** @description The conversation's id. */
+                /**
+                 * @description The conversation's id.
+                 * @example c3f1a9c0d2b47e6a85c10
+                 */
                 id: string;
-                /** @description The message's id. */
+                /**
+                 * @description The message's id.
+                 * @example m1-f7wtsi5tem
+                 */
                 message: string;
             };
             cookie?: never;
@@ -2536,63 +2555,33 @@ export interface operations {
                     [name: string]: unknown;
                 };
                 content: {
+                    /**
+                     * @example {
+                     *       "id": "m1-f7wtsi5tem",
+                     *       "conversation_id": "c3f1a9c0d2b47e6a85c10",
+                     *       "seq": 1,
+                     *       "state": "cancelled",
+                     *       "text": "Add a test for the empty cart.",
+                     *       "reply": "",
+                     *       "delivery": "queue",
+                     *       "attempts": 0,
+                     *       "attempt": 0,
+                     *       "activity_count": 0,
+                     *       "created_at": "2027-01-02T15:04:05Z",
+                     *       "notice": "Queued message cancelled.",
+                     *       "finished_at": "2027-01-02T15:04:47Z"
+                     *     }
+                     */
                     "application/json": components["schemas"]["Message"];
                 };
             };
-            /** @description Unauthorized */
-            401: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["Problem"];
-                };
-            };
-            /** @description Not Found */
-            404: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["Problem"];
-                };
-            };
-            /** @description Conflict */
-            409: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["Problem"];
-                };
-            };
-            /** @description Unprocessable Entity */
-            422: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["Problem"];
-                };
-            };
-            /** @description Internal Server Error */
-            500: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["Problem"];
-                };
-            };
-            /** @description Service Unavailable */
-            503: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["Problem"];
-                };
-            };
+            401: components["responses"]["Unauthorized"];
+            403: components["responses"]["Forbidden"];
+            404: components["responses"]["NotFound"];
+            409: components["responses"]["Conflict"];
+            422: components["responses"]["UnprocessableEntity"];
+            500: components["responses"]["InternalServerError"];
+            503: components["responses"]["ServiceUnavailable"];
         };
     };
     resendMessage: {
@@ -2600,9 +2589,15 @@ export interface operations {
             query?: never;
             header?: never;
             path: {
-                /** @description The conversation's id. */
+                /**
+                 * @description The conversation's id.
+                 * @example c3f1a9c0d2b47e6a85c10
+                 */
                 id: string;
-                /** @description The message's id. */
+                /**
+                 * @description The message's id.
+                 * @example m1-f7wtsi5tem
+                 */
                 message: string;
             };
             cookie?: never;
@@ -2615,63 +2610,33 @@ export interface operations {
                     [name: string]: unknown;
                 };
                 content: {
+                    /**
+                     * @example {
+                     *       "id": "m2-b6ynd3ukwe",
+                     *       "conversation_id": "c3f1a9c0d2b47e6a85c10",
+                     *       "seq": 2,
+                     *       "state": "queued",
+                     *       "text": "Add a test for the empty cart.",
+                     *       "reply": "",
+                     *       "delivery": "queue",
+                     *       "attempts": 0,
+                     *       "attempt": 0,
+                     *       "activity_count": 0,
+                     *       "created_at": "2027-01-02T15:04:05Z",
+                     *       "position": 0,
+                     *       "waits_for": "slot"
+                     *     }
+                     */
                     "application/json": components["schemas"]["Message"];
                 };
             };
-            /** @description Unauthorized */
-            401: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["Problem"];
-                };
-            };
-            /** @description Not Found */
-            404: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["Problem"];
-                };
-            };
-            /** @description Conflict */
-            409: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["Problem"];
-                };
-            };
-            /** @description Unprocessable Entity */
-            422: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["Problem"];
-                };
-            };
-            /** @description Internal Server Error */
-            500: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["Problem"];
-                };
-            };
-            /** @description Service Unavailable */
-            503: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["Problem"];
-                };
-            };
+            401: components["responses"]["Unauthorized"];
+            403: components["responses"]["Forbidden"];
+            404: components["responses"]["NotFound"];
+            409: components["responses"]["Conflict"];
+            422: components["responses"]["UnprocessableEntity"];
+            500: components["responses"]["InternalServerError"];
+            503: components["responses"]["ServiceUnavailable"];
         };
     };
     retryMessage: {
@@ -2679,9 +2644,15 @@ export interface operations {
             query?: never;
             header?: never;
             path: {
-                /** @description The conversation's id. */
+                /**
+                 * @description The conversation's id.
+                 * @example c3f1a9c0d2b47e6a85c10
+                 */
                 id: string;
-                /** @description The message's id. */
+                /**
+                 * @description The message's id.
+                 * @example m1-f7wtsi5tem
+                 */
                 message: string;
             };
             cookie?: never;
@@ -2694,63 +2665,33 @@ export interface operations {
                     [name: string]: unknown;
                 };
                 content: {
+                    /**
+                     * @example {
+                     *       "id": "m1-f7wtsi5tem",
+                     *       "conversation_id": "c3f1a9c0d2b47e6a85c10",
+                     *       "seq": 1,
+                     *       "state": "queued",
+                     *       "text": "Add a test for the empty cart.",
+                     *       "reply": "",
+                     *       "delivery": "queue",
+                     *       "attempts": 1,
+                     *       "attempt": 1,
+                     *       "activity_count": 0,
+                     *       "created_at": "2027-01-02T15:04:05Z",
+                     *       "position": 0,
+                     *       "waits_for": "slot"
+                     *     }
+                     */
                     "application/json": components["schemas"]["Message"];
                 };
             };
-            /** @description Unauthorized */
-            401: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["Problem"];
-                };
-            };
-            /** @description Not Found */
-            404: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["Problem"];
-                };
-            };
-            /** @description Conflict */
-            409: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["Problem"];
-                };
-            };
-            /** @description Unprocessable Entity */
-            422: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["Problem"];
-                };
-            };
-            /** @description Internal Server Error */
-            500: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["Problem"];
-                };
-            };
-            /** @description Service Unavailable */
-            503: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["Problem"];
-                };
-            };
+            401: components["responses"]["Unauthorized"];
+            403: components["responses"]["Forbidden"];
+            404: components["responses"]["NotFound"];
+            409: components["responses"]["Conflict"];
+            422: components["responses"]["UnprocessableEntity"];
+            500: components["responses"]["InternalServerError"];
+            503: components["responses"]["ServiceUnavailable"];
         };
     };
     stopMessage: {
@@ -2758,15 +2699,26 @@ export interface operations {
             query?: never;
             header?: never;
             path: {
-                /** @description The conversation's id. */
+                /**
+                 * @description The conversation's id.
+                 * @example c3f1a9c0d2b47e6a85c10
+                 */
                 id: string;
-                /** @description The message's id. */
+                /**
+                 * @description The message's id.
+                 * @example m1-f7wtsi5tem
+                 */
                 message: string;
             };
             cookie?: never;
         };
         requestBody?: {
             content: {
+                /**
+                 * @example {
+                 *       "pause": true
+                 *     }
+                 */
                 "application/json": components["schemas"]["StopOptions"];
             };
         };
@@ -2777,63 +2729,35 @@ export interface operations {
                     [name: string]: unknown;
                 };
                 content: {
+                    /**
+                     * @example {
+                     *       "id": "m1-f7wtsi5tem",
+                     *       "conversation_id": "c3f1a9c0d2b47e6a85c10",
+                     *       "seq": 1,
+                     *       "state": "stopped",
+                     *       "text": "Add a test for the empty cart.",
+                     *       "reply": "I will first read",
+                     *       "delivery": "queue",
+                     *       "attempts": 1,
+                     *       "attempt": 1,
+                     *       "activity_count": 0,
+                     *       "created_at": "2027-01-02T15:04:05Z",
+                     *       "started_at": "2027-01-02T15:04:05Z",
+                     *       "finished_at": "2027-01-02T15:04:47Z"
+                     *     }
+                     */
                     "application/json": components["schemas"]["Message"];
                 };
             };
-            /** @description Unauthorized */
-            401: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["Problem"];
-                };
-            };
-            /** @description Not Found */
-            404: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["Problem"];
-                };
-            };
-            /** @description Conflict */
-            409: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["Problem"];
-                };
-            };
-            /** @description Unprocessable Entity */
-            422: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["Problem"];
-                };
-            };
-            /** @description Internal Server Error */
-            500: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["Problem"];
-                };
-            };
-            /** @description Service Unavailable */
-            503: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["Problem"];
-                };
-            };
+            400: components["responses"]["BadRequest"];
+            401: components["responses"]["Unauthorized"];
+            403: components["responses"]["Forbidden"];
+            404: components["responses"]["NotFound"];
+            409: components["responses"]["Conflict"];
+            413: components["responses"]["RequestEntityTooLarge"];
+            422: components["responses"]["UnprocessableEntity"];
+            500: components["responses"]["InternalServerError"];
+            503: components["responses"]["ServiceUnavailable"];
         };
     };
     stopTask: {
@@ -2841,9 +2765,15 @@ export interface operations {
             query?: never;
             header?: never;
             path: {
-                /** @description The conversation's id. */
+                /**
+                 * @description The conversation's id.
+                 * @example c3f1a9c0d2b47e6a85c10
+                 */
                 id: string;
-                /** @description The task's id. */
+                /**
+                 * @description The task's id.
+                 * @example b1x9f3
+                 */
                 task: string;
             };
             cookie?: never;
@@ -2856,63 +2786,42 @@ export interface operations {
                     [name: string]: unknown;
                 };
                 content: {
+                    /**
+                     * @example {
+                     *       "id": "c3f1a9c0d2b47e6a85c10",
+                     *       "provider": "claude",
+                     *       "title": "Add a test for the empty cart.",
+                     *       "pool": "laptop",
+                     *       "workspace": "/home/me/code/shop",
+                     *       "mode": "agent",
+                     *       "delivery": "auto",
+                     *       "labels": {
+                     *         "team": "shop"
+                     *       },
+                     *       "paused": false,
+                     *       "last_turn": "done",
+                     *       "totals": {
+                     *         "turns": 1,
+                     *         "duration_ms": 42000
+                     *       },
+                     *       "created_at": "2027-01-02T15:04:05Z",
+                     *       "updated_at": "2027-01-02T15:04:47Z",
+                     *       "busy": false,
+                     *       "waiting": false,
+                     *       "queued": 0,
+                     *       "send_mode": "send"
+                     *     }
+                     */
                     "application/json": components["schemas"]["Conversation"];
                 };
             };
-            /** @description Unauthorized */
-            401: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["Problem"];
-                };
-            };
-            /** @description Not Found */
-            404: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["Problem"];
-                };
-            };
-            /** @description Conflict */
-            409: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["Problem"];
-                };
-            };
-            /** @description Unprocessable Entity */
-            422: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["Problem"];
-                };
-            };
-            /** @description Internal Server Error */
-            500: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["Problem"];
-                };
-            };
-            /** @description Service Unavailable */
-            503: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["Problem"];
-                };
-            };
+            401: components["responses"]["Unauthorized"];
+            403: components["responses"]["Forbidden"];
+            404: components["responses"]["NotFound"];
+            409: components["responses"]["Conflict"];
+            422: components["responses"]["UnprocessableEntity"];
+            500: components["responses"]["InternalServerError"];
+            503: components["responses"]["ServiceUnavailable"];
         };
     };
     watchConversations: {
@@ -2930,6 +2839,36 @@ export interface operations {
                     [name: string]: unknown;
                 };
                 content: {
+                    /**
+                     * @example {
+                     *       "id": "x5m2kq7rza",
+                     *       "event": "conversation",
+                     *       "data": {
+                     *         "id": "c3f1a9c0d2b47e6a85c10",
+                     *         "provider": "claude",
+                     *         "title": "Add a test for the empty cart.",
+                     *         "pool": "laptop",
+                     *         "workspace": "/home/me/code/shop",
+                     *         "mode": "agent",
+                     *         "delivery": "auto",
+                     *         "labels": {
+                     *           "team": "shop"
+                     *         },
+                     *         "paused": false,
+                     *         "last_turn": "done",
+                     *         "totals": {
+                     *           "turns": 1,
+                     *           "duration_ms": 42000
+                     *         },
+                     *         "created_at": "2027-01-02T15:04:05Z",
+                     *         "updated_at": "2027-01-02T15:04:47Z",
+                     *         "busy": false,
+                     *         "waiting": false,
+                     *         "queued": 0,
+                     *         "send_mode": "send"
+                     *       }
+                     *     }
+                     */
                     "text/event-stream": {
                         data: components["schemas"]["Conversation"];
                         /** @enum {string} */
@@ -2948,33 +2887,10 @@ export interface operations {
                     };
                 };
             };
-            /** @description Unauthorized */
-            401: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["Problem"];
-                };
-            };
-            /** @description Internal Server Error */
-            500: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["Problem"];
-                };
-            };
-            /** @description Service Unavailable */
-            503: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["Problem"];
-                };
-            };
+            401: components["responses"]["Unauthorized"];
+            403: components["responses"]["Forbidden"];
+            500: components["responses"]["InternalServerError"];
+            503: components["responses"]["ServiceUnavailable"];
         };
     };
     exportData: {
@@ -2999,33 +2915,10 @@ export interface operations {
                     "application/jsonl": string;
                 };
             };
-            /** @description Unauthorized */
-            401: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["Problem"];
-                };
-            };
-            /** @description Internal Server Error */
-            500: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["Problem"];
-                };
-            };
-            /** @description Service Unavailable */
-            503: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["Problem"];
-                };
-            };
+            401: components["responses"]["Unauthorized"];
+            403: components["responses"]["Forbidden"];
+            500: components["responses"]["InternalServerError"];
+            503: components["responses"]["ServiceUnavailable"];
         };
     };
     listFolders: {
@@ -3048,54 +2941,28 @@ export interface operations {
                     [name: string]: unknown;
                 };
                 content: {
+                    /**
+                     * @example {
+                     *       "path": "/home/me/code",
+                     *       "parent": "/home/me",
+                     *       "folders": [
+                     *         {
+                     *           "name": "shop",
+                     *           "path": "/home/me/code/shop",
+                     *           "git": true
+                     *         }
+                     *       ]
+                     *     }
+                     */
                     "application/json": components["schemas"]["FolderListing"];
                 };
             };
-            /** @description Unauthorized */
-            401: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["Problem"];
-                };
-            };
-            /** @description Conflict */
-            409: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["Problem"];
-                };
-            };
-            /** @description Unprocessable Entity */
-            422: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["Problem"];
-                };
-            };
-            /** @description Internal Server Error */
-            500: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["Problem"];
-                };
-            };
-            /** @description Service Unavailable */
-            503: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["Problem"];
-                };
-            };
+            401: components["responses"]["Unauthorized"];
+            403: components["responses"]["Forbidden"];
+            409: components["responses"]["Conflict"];
+            422: components["responses"]["UnprocessableEntity"];
+            500: components["responses"]["InternalServerError"];
+            503: components["responses"]["ServiceUnavailable"];
         };
     };
     importData: {
@@ -3127,45 +2994,26 @@ export interface operations {
                     [name: string]: unknown;
                 };
                 content: {
+                    /**
+                     * @example {
+                     *       "conversations": 12,
+                     *       "messages": 340,
+                     *       "existing": [],
+                     *       "paused": [
+                     *         "c3f1a9c0d2b47e6a85c10"
+                     *       ],
+                     *       "unserved_pools": [],
+                     *       "settings": []
+                     *     }
+                     */
                     "application/json": components["schemas"]["ImportReport"];
                 };
             };
-            /** @description Unauthorized */
-            401: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["Problem"];
-                };
-            };
-            /** @description Unprocessable Entity */
-            422: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["Problem"];
-                };
-            };
-            /** @description Internal Server Error */
-            500: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["Problem"];
-                };
-            };
-            /** @description Service Unavailable */
-            503: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["Problem"];
-                };
-            };
+            401: components["responses"]["Unauthorized"];
+            403: components["responses"]["Forbidden"];
+            422: components["responses"]["UnprocessableEntity"];
+            500: components["responses"]["InternalServerError"];
+            503: components["responses"]["ServiceUnavailable"];
         };
     };
     listProviders: {
@@ -3183,36 +3031,43 @@ export interface operations {
                     [name: string]: unknown;
                 };
                 content: {
+                    /**
+                     * @example {
+                     *       "items": [
+                     *         {
+                     *           "id": "claude",
+                     *           "title": "Claude",
+                     *           "description": "Claude Code, on its login.",
+                     *           "steers": true,
+                     *           "ready": true,
+                     *           "version": "2.1.328",
+                     *           "models": [
+                     *             "sonnet",
+                     *             "opus"
+                     *           ],
+                     *           "pools": [
+                     *             {
+                     *               "pool": "laptop",
+                     *               "ready": true,
+                     *               "version": "2.1.328",
+                     *               "models": [
+                     *                 "sonnet",
+                     *                 "opus"
+                     *               ]
+                     *             }
+                     *           ]
+                     *         }
+                     *       ],
+                     *       "next_cursor": null
+                     *     }
+                     */
                     "application/json": components["schemas"]["ProviderList"];
                 };
             };
-            /** @description Unauthorized */
-            401: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["Problem"];
-                };
-            };
-            /** @description Internal Server Error */
-            500: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["Problem"];
-                };
-            };
-            /** @description Service Unavailable */
-            503: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["Problem"];
-                };
-            };
+            401: components["responses"]["Unauthorized"];
+            403: components["responses"]["Forbidden"];
+            500: components["responses"]["InternalServerError"];
+            503: components["responses"]["ServiceUnavailable"];
         };
     };
     fixProvider: {
@@ -3220,13 +3075,22 @@ export interface operations {
             query?: never;
             header?: never;
             path: {
-                /** @description The provider's id. */
+                /**
+                 * @description The provider's id.
+                 * @example grok
+                 */
                 provider: string;
             };
             cookie?: never;
         };
         requestBody: {
             content: {
+                /**
+                 * @example {
+                 *       "fix": "install",
+                 *       "confirm": true
+                 *     }
+                 */
                 "application/json": components["schemas"]["FixRequest"];
             };
         };
@@ -3237,63 +3101,24 @@ export interface operations {
                     [name: string]: unknown;
                 };
                 content: {
+                    /**
+                     * @example {
+                     *       "fix": "install",
+                     *       "state": "running"
+                     *     }
+                     */
                     "application/json": components["schemas"]["FixRun"];
                 };
             };
-            /** @description Unauthorized */
-            401: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["Problem"];
-                };
-            };
-            /** @description Not Found */
-            404: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["Problem"];
-                };
-            };
-            /** @description Conflict */
-            409: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["Problem"];
-                };
-            };
-            /** @description Unprocessable Entity */
-            422: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["Problem"];
-                };
-            };
-            /** @description Internal Server Error */
-            500: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["Problem"];
-                };
-            };
-            /** @description Service Unavailable */
-            503: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["Problem"];
-                };
-            };
+            400: components["responses"]["BadRequest"];
+            401: components["responses"]["Unauthorized"];
+            403: components["responses"]["Forbidden"];
+            404: components["responses"]["NotFound"];
+            409: components["responses"]["Conflict"];
+            413: components["responses"]["RequestEntityTooLarge"];
+            422: components["responses"]["UnprocessableEntity"];
+            500: components["responses"]["InternalServerError"];
+            503: components["responses"]["ServiceUnavailable"];
         };
     };
     getPushKey: {
@@ -3311,36 +3136,18 @@ export interface operations {
                     [name: string]: unknown;
                 };
                 content: {
+                    /**
+                     * @example {
+                     *       "public_key": "BCVxsr7N_eNgVRqvHtD0zTZsEc6-VV-JvLexhqUzORcxaOzi6-AYWXvTBHm4bjyPjs7Vd8pZGH6SRpkNtoIAiw4"
+                     *     }
+                     */
                     "application/json": components["schemas"]["PushKey"];
                 };
             };
-            /** @description Unauthorized */
-            401: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["Problem"];
-                };
-            };
-            /** @description Internal Server Error */
-            500: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["Problem"];
-                };
-            };
-            /** @description Service Unavailable */
-            503: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["Problem"];
-                };
-            };
+            401: components["responses"]["Unauthorized"];
+            403: components["responses"]["Forbidden"];
+            500: components["responses"]["InternalServerError"];
+            503: components["responses"]["ServiceUnavailable"];
         };
     };
     subscribeToPush: {
@@ -3352,6 +3159,15 @@ export interface operations {
         };
         requestBody: {
             content: {
+                /**
+                 * @example {
+                 *       "endpoint": "https://push.example.com/send/f1LsxkKphfQ",
+                 *       "keys": {
+                 *         "p256dh": "BCVxsr7N_eNgVRqvHtD0zTZsEc6-VV-JvLexhqUzORcxaOzi6-AYWXvTBHm4bjyPjs7Vd8pZGH6SRpkNtoIAiw4",
+                 *         "auth": "BTBZMqHH6r4Tts7J_aSIgg"
+                 *       }
+                 *     }
+                 */
                 "application/json": components["schemas"]["PushSubscription"];
             };
         };
@@ -3363,51 +3179,14 @@ export interface operations {
                 };
                 content?: never;
             };
-            /** @description Unauthorized */
-            401: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["Problem"];
-                };
-            };
-            /** @description Conflict */
-            409: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["Problem"];
-                };
-            };
-            /** @description Unprocessable Entity */
-            422: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["Problem"];
-                };
-            };
-            /** @description Internal Server Error */
-            500: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["Problem"];
-                };
-            };
-            /** @description Service Unavailable */
-            503: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["Problem"];
-                };
-            };
+            400: components["responses"]["BadRequest"];
+            401: components["responses"]["Unauthorized"];
+            403: components["responses"]["Forbidden"];
+            409: components["responses"]["Conflict"];
+            413: components["responses"]["RequestEntityTooLarge"];
+            422: components["responses"]["UnprocessableEntity"];
+            500: components["responses"]["InternalServerError"];
+            503: components["responses"]["ServiceUnavailable"];
         };
     };
     unsubscribeFromPush: {
@@ -3429,42 +3208,11 @@ export interface operations {
                 };
                 content?: never;
             };
-            /** @description Unauthorized */
-            401: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["Problem"];
-                };
-            };
-            /** @description Unprocessable Entity */
-            422: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["Problem"];
-                };
-            };
-            /** @description Internal Server Error */
-            500: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["Problem"];
-                };
-            };
-            /** @description Service Unavailable */
-            503: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["Problem"];
-                };
-            };
+            401: components["responses"]["Unauthorized"];
+            403: components["responses"]["Forbidden"];
+            422: components["responses"]["UnprocessableEntity"];
+            500: components["responses"]["InternalServerError"];
+            503: components["responses"]["ServiceUnavailable"];
         };
     };
     getQueue: {
@@ -3482,36 +3230,20 @@ export interface operations {
                     [name: string]: unknown;
                 };
                 content: {
+                    /**
+                     * @example {
+                     *       "pending": 1,
+                     *       "processing": 1,
+                     *       "parked": 0
+                     *     }
+                     */
                     "application/json": components["schemas"]["QueueCounts"];
                 };
             };
-            /** @description Unauthorized */
-            401: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["Problem"];
-                };
-            };
-            /** @description Internal Server Error */
-            500: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["Problem"];
-                };
-            };
-            /** @description Service Unavailable */
-            503: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["Problem"];
-                };
-            };
+            401: components["responses"]["Unauthorized"];
+            403: components["responses"]["Forbidden"];
+            500: components["responses"]["InternalServerError"];
+            503: components["responses"]["ServiceUnavailable"];
         };
     };
     emptyQueue: {
@@ -3529,36 +3261,19 @@ export interface operations {
                     [name: string]: unknown;
                 };
                 content: {
+                    /**
+                     * @example {
+                     *       "dropped": 3,
+                     *       "notice": "Queue emptied: dropped 3 rows."
+                     *     }
+                     */
                     "application/json": components["schemas"]["EmptiedQueue"];
                 };
             };
-            /** @description Unauthorized */
-            401: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["Problem"];
-                };
-            };
-            /** @description Internal Server Error */
-            500: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["Problem"];
-                };
-            };
-            /** @description Service Unavailable */
-            503: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["Problem"];
-                };
-            };
+            401: components["responses"]["Unauthorized"];
+            403: components["responses"]["Forbidden"];
+            500: components["responses"]["InternalServerError"];
+            503: components["responses"]["ServiceUnavailable"];
         };
     };
     signIn: {
@@ -3570,6 +3285,11 @@ export interface operations {
         };
         requestBody: {
             content: {
+                /**
+                 * @example {
+                 *       "token": "the-access-token"
+                 *     }
+                 */
                 "application/json": components["schemas"]["SignIn"];
             };
         };
@@ -3581,51 +3301,13 @@ export interface operations {
                 };
                 content?: never;
             };
-            /** @description Unauthorized */
-            401: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["Problem"];
-                };
-            };
-            /** @description Forbidden */
-            403: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["Problem"];
-                };
-            };
-            /** @description Unprocessable Entity */
-            422: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["Problem"];
-                };
-            };
-            /** @description Internal Server Error */
-            500: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["Problem"];
-                };
-            };
-            /** @description Service Unavailable */
-            503: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["Problem"];
-                };
-            };
+            400: components["responses"]["BadRequest"];
+            401: components["responses"]["Unauthorized"];
+            403: components["responses"]["Forbidden"];
+            413: components["responses"]["RequestEntityTooLarge"];
+            422: components["responses"]["UnprocessableEntity"];
+            500: components["responses"]["InternalServerError"];
+            503: components["responses"]["ServiceUnavailable"];
         };
     };
     signOut: {
@@ -3644,42 +3326,11 @@ export interface operations {
                 };
                 content?: never;
             };
-            /** @description Unauthorized */
-            401: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["Problem"];
-                };
-            };
-            /** @description Unprocessable Entity */
-            422: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["Problem"];
-                };
-            };
-            /** @description Internal Server Error */
-            500: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["Problem"];
-                };
-            };
-            /** @description Service Unavailable */
-            503: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["Problem"];
-                };
-            };
+            401: components["responses"]["Unauthorized"];
+            403: components["responses"]["Forbidden"];
+            422: components["responses"]["UnprocessableEntity"];
+            500: components["responses"]["InternalServerError"];
+            503: components["responses"]["ServiceUnavailable"];
         };
     };
     getSettings: {
@@ -3697,36 +3348,20 @@ export interface operations {
                     [name: string]: unknown;
                 };
                 content: {
+                    /**
+                     * @example {
+                     *       "max_turn_minutes": 60,
+                     *       "background_timeout_minutes": 240,
+                     *       "paused": false
+                     *     }
+                     */
                     "application/json": components["schemas"]["Settings"];
                 };
             };
-            /** @description Unauthorized */
-            401: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["Problem"];
-                };
-            };
-            /** @description Internal Server Error */
-            500: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["Problem"];
-                };
-            };
-            /** @description Service Unavailable */
-            503: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["Problem"];
-                };
-            };
+            401: components["responses"]["Unauthorized"];
+            403: components["responses"]["Forbidden"];
+            500: components["responses"]["InternalServerError"];
+            503: components["responses"]["ServiceUnavailable"];
         };
     };
     updateSettings: {
@@ -3738,6 +3373,11 @@ export interface operations {
         };
         requestBody: {
             content: {
+                /**
+                 * @example {
+                 *       "max_turn_minutes": 60
+                 *     }
+                 */
                 "application/json": components["schemas"]["SettingsChange"];
             };
         };
@@ -3748,45 +3388,23 @@ export interface operations {
                     [name: string]: unknown;
                 };
                 content: {
+                    /**
+                     * @example {
+                     *       "max_turn_minutes": 60,
+                     *       "background_timeout_minutes": 240,
+                     *       "paused": false
+                     *     }
+                     */
                     "application/json": components["schemas"]["Settings"];
                 };
             };
-            /** @description Unauthorized */
-            401: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["Problem"];
-                };
-            };
-            /** @description Unprocessable Entity */
-            422: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["Problem"];
-                };
-            };
-            /** @description Internal Server Error */
-            500: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["Problem"];
-                };
-            };
-            /** @description Service Unavailable */
-            503: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["Problem"];
-                };
-            };
+            400: components["responses"]["BadRequest"];
+            401: components["responses"]["Unauthorized"];
+            403: components["responses"]["Forbidden"];
+            413: components["responses"]["RequestEntityTooLarge"];
+            422: components["responses"]["UnprocessableEntity"];
+            500: components["responses"]["InternalServerError"];
+            503: components["responses"]["ServiceUnavailable"];
         };
     };
     listWorkers: {
@@ -3804,36 +3422,33 @@ export interface operations {
                     [name: string]: unknown;
                 };
                 content: {
+                    /**
+                     * @example {
+                     *       "items": [
+                     *         {
+                     *           "id": "w7k2m5qzra",
+                     *           "pool": "laptop",
+                     *           "providers": [
+                     *             "claude",
+                     *             "demo"
+                     *           ],
+                     *           "concurrency": 8,
+                     *           "turns": 1,
+                     *           "draining": false,
+                     *           "started_at": "2027-01-02T15:04:05Z",
+                     *           "heartbeat_at": "2027-01-02T15:04:47Z"
+                     *         }
+                     *       ],
+                     *       "next_cursor": null
+                     *     }
+                     */
                     "application/json": components["schemas"]["WorkerList"];
                 };
             };
-            /** @description Unauthorized */
-            401: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["Problem"];
-                };
-            };
-            /** @description Internal Server Error */
-            500: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["Problem"];
-                };
-            };
-            /** @description Service Unavailable */
-            503: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["Problem"];
-                };
-            };
+            401: components["responses"]["Unauthorized"];
+            403: components["responses"]["Forbidden"];
+            500: components["responses"]["InternalServerError"];
+            503: components["responses"]["ServiceUnavailable"];
         };
     };
 }
