@@ -15,7 +15,7 @@ export interface RelayOptions {
 export interface SendOptions {
   /** The idempotency key. Pass your own to repeat a call safely after a crash or a reload. */
   key?: string;
-  /** How often to try again while the relay cannot be reached. The default, 5, takes about 7 s. */
+  /** How often to try again while the relay cannot be reached. The default, 5, takes about 8 s. */
   retries?: number;
   signal?: AbortSignal;
 }
@@ -48,7 +48,8 @@ export class Relay {
 
   /** Sends a message exactly once. Unless it names a delivery it is queued, so that it gets a reply of its own. */
   send(id: string, message: string | NewMessage, options: SendOptions = {}): Promise<Message> {
-    const body: NewMessage = { delivery: "queue", ...(typeof message === "string" ? { text: message } : message) };
+    const given: NewMessage = typeof message === "string" ? { text: message } : message;
+    const body: NewMessage = { ...given, delivery: given.delivery ?? "queue" };
     return once(options, (header, signal) =>
       unwrap(this.api.POST("/v1/conversations/{id}/messages", { params: { path: { id }, header }, body, signal })),
     );
