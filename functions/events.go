@@ -62,7 +62,8 @@ func (a *API) addEvents() {
 		description: "Server-sent events for every conversation that changes. It cannot resume: it starts with `reset`, and after each `reset` the client fetches the list.",
 	}
 	handle(a, watchList, func(context.Context, *struct{}) (*huma.StreamResponse, error) {
-		return a.stream(a.Store.WatchList(), ": connected\n\n"), nil
+		watcher, err := a.Store.WatchList()
+		return a.stream(watcher, ": connected\n\n"), err
 	})
 	a.describeEvents(watchList, turn.EventConversation, turn.EventDeleted, turn.EventReset)
 }

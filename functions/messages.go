@@ -165,7 +165,11 @@ func (a *API) getMessage(ctx context.Context, in *getMessageInput) (*messageOutp
 	if err != nil || wait < 0 || wait > maxWait {
 		return nil, turn.Refuse(turn.Invalid, "wait takes a duration such as 30s, of an hour at most.")
 	}
-	return a.await(ctx, &in.InMessage, wait, func(m *turn.Message) bool { return wait == 0 || m.Final() || m.State == turn.Waiting })
+	if wait == 0 {
+		message, _, err := a.Store.Message(ctx, in.ID, string(in.Message))
+		return respond(message, err)
+	}
+	return a.await(ctx, &in.InMessage, wait, func(m *turn.Message) bool { return m.Final() || m.State == turn.Waiting })
 }
 
 func (a *API) stopMessage(ctx context.Context, in *stopInput) (*messageOutput, error) {

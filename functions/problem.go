@@ -65,6 +65,7 @@ func newProblem(status int, detail string, errs ...error) huma.StatusError {
 
 var refusalStatus = map[turn.RefusalKind]int{
 	turn.NotFound: http.StatusNotFound, turn.Conflict: http.StatusConflict, turn.Invalid: http.StatusUnprocessableEntity,
+	turn.Overloaded: http.StatusTooManyRequests,
 }
 
 // problem words an error for the client. The store's own errors name its address, so they go to the log.

@@ -188,6 +188,14 @@ func (s *Stream) Rest() (events []Event) {
 	return events
 }
 
+// Drain counts the events up to the stream's end, which may be an abrupt one.
+func (s *Stream) Drain() (events int) {
+	for _, ok := s.next(); ok; _, ok = s.next() {
+		events++
+	}
+	return events
+}
+
 // Through returns the events up to the one in which a message is final.
 func (s *Stream) Through(last turn.Message) (events []Event) {
 	s.client.tb.Helper()

@@ -41,7 +41,6 @@ type World struct {
 // Virtual runs a test on a virtual clock, with the relay's real defaults and the demo agent.
 func Virtual(t *testing.T, test func(t *testing.T, world *World)) {
 	t.Helper()
-	redis.SetLogger(silent{})
 	synctest.Test(t, func(t *testing.T) {
 		// Time stops when a test ends, so the libraries' last sleepers have to be waited for.
 		t.Cleanup(func() { time.Sleep(time.Minute) })
@@ -56,6 +55,9 @@ func Virtual(t *testing.T, test func(t *testing.T, world *World)) {
 		test(t, world)
 	})
 }
+
+// Tests cut connections on purpose, and go-redis would report each.
+func init() { redis.SetLogger(silent{}) }
 
 type silent struct{}
 

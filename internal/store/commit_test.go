@@ -208,7 +208,7 @@ func TestDeletingLeavesNoKeyOfTheConversation(t *testing.T) {
 
 		client := b.backend.Connect()
 		defer client.Close()
-		assert.ElementsMatch(t, []string{"oar:format", "oar:relay", "oar:workers", "oar:counts", "oar:pool-load"}, client.Keys(t.Context(), "*").Val())
+		assert.ElementsMatch(t, []string{"oar:format", "oar:relay", "oar:workers", "oar:counts", "oar:pool-load", "oar:metrics"}, client.Keys(t.Context(), "*").Val())
 		_, err := b.State(t.Context(), id)
 		require.ErrorIs(t, err, turn.ErrNoConversation)
 	})

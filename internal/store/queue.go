@@ -16,6 +16,9 @@ import (
 // fanOut is how many conversations a bulk operation works on at once.
 const fanOut = 16
 
+// emptyBatch keeps a commit within Redis's limits even if every text is as long as it may be.
+const emptyBatch = 25
+
 // Counts returns the counts of the whole relay.
 func (s *Store) Counts(ctx context.Context) (turn.Counts, error) {
 	counts, err := s.numbers(ctx, keyCounts)
@@ -40,11 +43,15 @@ func (s *Store) numbers(ctx context.Context, key string) (map[string]int, error)
 func (s *Store) Empty(ctx context.Context) (int, error) {
 	var dropped atomic.Int64
 	err := s.eachActive(ctx, func(ctx context.Context, id string) error {
-		outcome, err := s.Apply(ctx, id, turn.Empty{})
-		if err == nil {
-			dropped.Add(int64(outcome.Dropped))
+		for {
+			outcome, err := s.Apply(ctx, id, turn.Empty{Batch: emptyBatch})
+			if err != nil {
+				return err
+			}
+			if dropped.Add(int64(outcome.Dropped)); len(outcome.State.Queue) == 0 {
+				return nil
+			}
 		}
-		return err
 	})
 	return int(dropped.Load()), err
 }

@@ -66,12 +66,18 @@ func (s *Store) Messages(ctx context.Context, conversation, cursor string, limit
 		return page, err
 	}
 	snap := newSnapshot(conversation)
-	err = s.read(ctx, snap, func(state *turn.State) error {
+	first := 0
+	err = s.read(ctx, snap, func(state *turn.State) (err error) {
 		last := state.LastSeq
 		if cursor != "" {
 			last = min(last, before-1)
 		}
-		first := max(last-limit+1, 1)
+		if first == 0 {
+			if first, err = s.pageStart(ctx, conversation, last, limit); err != nil {
+				return err
+			}
+		}
+		first = max(first, last-limit+1)
 		page = Page[*turn.Message]{Items: []*turn.Message{}, LastEvent: snap.values[fieldEvent]}
 		for seq := first; seq <= last; seq++ {
 			page.Items = append(page.Items, snap.show(state, seq))
@@ -86,6 +92,27 @@ func (s *Store) Messages(ctx context.Context, conversation, cursor string, limit
 		return nil
 	})
 	return page, err
+}
+
+// maxPageBytes ends a page of long messages early. It always has at least one.
+const maxPageBytes = 32 << 20
+
+// pageStart returns the oldest message of the page that ends with last.
+func (s *Store) pageStart(ctx context.Context, conversation string, last, limit int) (int, error) {
+	pipe := s.redis.Pipeline()
+	var sizes []*redis.IntCmd
+	for seq := last; seq > max(last-limit, 0); seq-- {
+		sizes = append(sizes, pipe.HStrLen(ctx, prefixConversation+conversation, fieldMessage(seq)))
+	}
+	err := exec(ctx, pipe)
+	count, bytes := 0, int64(0)
+	for _, size := range sizes {
+		if bytes += size.Val(); count > 0 && bytes > maxPageBytes {
+			break
+		}
+		count++
+	}
+	return max(last-count+1, 1), err
 }
 
 // Activity returns a message's tool calls and notices from the cursor on, oldest first.

@@ -85,7 +85,7 @@ func (s *Store) prepare(ctx context.Context) error {
 	case s.journal != nil:
 		err = s.restore(ctx)
 	default:
-		err = s.checkEviction(ctx)
+		err = s.checkRedis(ctx)
 	}
 	if err != nil || found == Format {
 		return err
@@ -93,9 +93,12 @@ func (s *Store) prepare(ctx context.Context) error {
 	return s.write(ctx, Write{Key: keyFormat, Field: "version", Value: []byte(strconv.Itoa(Format))})
 }
 
-// checkEviction asks INFO, since hosted Redis often refuses CONFIG.
-func (s *Store) checkEviction(ctx context.Context) error {
-	info := s.redis.InfoMap(ctx, "memory")
+// checkRedis asks INFO, since hosted Redis often refuses CONFIG.
+func (s *Store) checkRedis(ctx context.Context) error {
+	info := s.redis.InfoMap(ctx)
+	if info.Item("Persistence", "aof_enabled") == "0" {
+		s.log.Warn("this Redis has no append-only file, so a crash of it loses messages: set appendonly yes")
+	}
 	if policy := info.Item("Memory", "maxmemory_policy"); policy != "" && policy != "noeviction" {
 		return fmt.Errorf("this Redis has maxmemory-policy %s, which can drop messages: set it to noeviction", policy)
 	}

@@ -14,11 +14,15 @@ import (
 // so a watcher that falls behind holds up nobody.
 const maxBacklog = 4 << 20
 
+// MaxWatchers is how many event streams and waits one process holds open.
+const MaxWatchers = 20_000
+
 // A hub shares one subscription among all the watchers of a process.
 type hub struct {
 	start    sync.Once
 	mu       sync.Mutex
 	watchers map[string]map[*Watcher]struct{} // by conversation; "" watches the list
+	count    int
 }
 
 // A Watcher yields events with no gap and no repeat, or a reset where it cannot.
@@ -38,7 +42,7 @@ type Watcher struct {
 	replayed map[string]struct{}
 }
 
-func (s *Store) newWatcher(conversation string) *Watcher {
+func (s *Store) newWatcher(conversation string) (*Watcher, error) {
 	h := &s.hub
 	h.start.Do(func() {
 		h.watchers = map[string]map[*Watcher]struct{}{}
@@ -47,11 +51,15 @@ func (s *Store) newWatcher(conversation string) *Watcher {
 	w := &Watcher{store: s, conversation: conversation, signal: make(chan struct{}, 1)}
 	h.mu.Lock()
 	defer h.mu.Unlock()
+	if h.count >= MaxWatchers {
+		return nil, turn.Refuse(turn.Overloaded, "This process has %d event streams and waits open, which is the limit. Close some, or run another oar api.", MaxWatchers)
+	}
+	h.count++
 	if h.watchers[conversation] == nil {
 		h.watchers[conversation] = map[*Watcher]struct{}{}
 	}
 	h.watchers[conversation][w] = struct{}{}
-	return w
+	return w, nil
 }
 
 // Watch follows a conversation from after the given event, or from now if that is empty.
@@ -59,7 +67,10 @@ func (s *Store) Watch(ctx context.Context, conversation, after string) (*Watcher
 	if conversation == "" {
 		return nil, turn.ErrNoConversation
 	}
-	w := s.newWatcher(conversation)
+	w, err := s.newWatcher(conversation)
+	if err != nil {
+		return nil, err
+	}
 	snap := newSnapshot(conversation)
 	if err := s.read(ctx, snap, func(*turn.State) error { return nil }); err != nil {
 		w.Close()
@@ -73,10 +84,12 @@ func (s *Store) Watch(ctx context.Context, conversation, after string) (*Watcher
 }
 
 // WatchList follows the changes to all conversations. It keeps no log, so it starts with a reset.
-func (s *Store) WatchList() *Watcher {
-	w := s.newWatcher("")
-	w.catchUp()
-	return w
+func (s *Store) WatchList() (*Watcher, error) {
+	w, err := s.newWatcher("")
+	if err == nil {
+		w.catchUp()
+	}
+	return w, err
 }
 
 // Last is the id of the last event that the watcher has passed.
@@ -90,6 +103,9 @@ func (w *Watcher) Close() {
 	h := &w.store.hub
 	h.mu.Lock()
 	defer h.mu.Unlock()
+	if _, open := h.watchers[w.conversation][w]; open {
+		h.count--
+	}
 	if delete(h.watchers[w.conversation], w); len(h.watchers[w.conversation]) == 0 {
 		delete(h.watchers, w.conversation)
 	}
@@ -197,7 +213,10 @@ func (w *Watcher) replay(ctx context.Context) ([]Event, error) {
 
 // AwaitMessage returns a message once it satisfies done, or as it stands when until receives.
 func (s *Store) AwaitMessage(ctx context.Context, conversation, id string, done func(*turn.Message) bool, until <-chan struct{}) (*turn.Message, error) {
-	w := s.newWatcher(conversation)
+	w, err := s.newWatcher(conversation)
+	if err != nil {
+		return nil, err
+	}
 	defer w.Close()
 	for expired := false; ; {
 		message, last, err := s.Message(ctx, conversation, id)

@@ -98,7 +98,8 @@ func TestAWatcherEndsWithItsConversationAndTheListHearsOfIt(t *testing.T) {
 		watcher := b.watch(id, "")
 		b.send(id, "so that the subscription is up")
 		b.caughtUp(id, watcher)
-		list := b.other.WatchList()
+		list, err := b.other.WatchList()
+		require.NoError(t, err)
 		defer list.Close()
 		assert.Equal(t, []turn.EventType{"reset"}, typesOf(b.take(list)))
 

@@ -165,7 +165,7 @@ func (m *machine) tally(message *Message) {
 func (m *machine) requeue(message *Message, turn *Turn, end ending) {
 	const kept = 20 // free attempts have no limit of their own
 	message.Earlier = append(message.Earlier[max(len(message.Earlier)-kept+1, 0):], Earlier{
-		Attempt: turn.Number, Cause: end.cause, Detail: end.detail, Reply: end.reply,
+		Attempt: turn.Number, Cause: end.cause, Detail: end.detail, Reply: Clip(end.reply, MaxTextBytes),
 		StartedAt: turn.StartedAt, EndedAt: m.env.Now,
 	})
 	message.State, message.Reply = Queued, ""

@@ -82,9 +82,19 @@ func (m *machine) move(from, to int) error {
 }
 
 // Empty drops every unfinished message. What the agent already has runs to its end.
-type Empty struct{}
+type Empty struct {
+	// Batch, if set, bounds the size of a commit: of a longer queue, only that many at its end go.
+	Batch int
+}
 
-func (Empty) apply(m *machine) error {
+func (c Empty) apply(m *machine) error {
+	if c.Batch > 0 && len(m.Queue) > c.Batch {
+		for _, place := range slices.Clone(m.Queue[len(m.Queue)-c.Batch:]) {
+			m.drop(place.Seq)
+		}
+		m.out.Dropped = c.Batch
+		return nil
+	}
 	m.out.Dropped = m.Counts().Total()
 	for len(m.Queue) > 0 {
 		m.drop(m.Queue[0].Seq)

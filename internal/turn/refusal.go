@@ -13,6 +13,8 @@ const (
 	Conflict
 	// Invalid means that the command would be wrong in any state.
 	Invalid
+	// Overloaded means that the relay is at one of its limits for now.
+	Overloaded
 )
 
 // A Refusal is the answer to a command that changed nothing. Users read its notice.
