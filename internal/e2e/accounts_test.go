@@ -20,7 +20,7 @@ import (
 )
 
 func TestAnAgentsShellSeesNoSecretOfTheRelayOrOfAnotherProvider(t *testing.T) {
-	r := prepare(t, claudeAPI, play{"Dump it.": {bash("env > env.txt")}}.script)
+	r := prepare(t, claudeAPI, play{"Dump it.": {bash("env > env.txt")}}.Script)
 	for _, name := range []string{"DEEPSEEK_API_KEY", "OPENAI_API_KEY", "XAI_API_KEY", "CURSOR_API_KEY", "COPILOT_GITHUB_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN"} {
 		r.host.Env[name] = "secret-of-another"
 	}
@@ -39,7 +39,7 @@ func TestAnAgentsShellSeesNoSecretOfTheRelayOrOfAnotherProvider(t *testing.T) {
 
 func TestClaudeNeverSendsAnAPIKeyThatLiesInTheEnvironment(t *testing.T) {
 	const key = "the-key-that-bills"
-	r := prepare(t, claudeLogin, play{}.script).with(relaytest.Env{"ANTHROPIC_API_KEY": key})
+	r := prepare(t, claudeLogin, play{}.Script).with(relaytest.Env{"ANTHROPIC_API_KEY": key})
 	login := r.host.Env["CLAUDE_CODE_OAUTH_TOKEN"]
 	delete(r.host.Env, "CLAUDE_CODE_OAUTH_TOKEN")
 	c := r.serve().open(turn.ModeAgent)
@@ -57,7 +57,7 @@ func TestClaudeNeverSendsAnAPIKeyThatLiesInTheEnvironment(t *testing.T) {
 }
 
 func TestAProviderInstalledLaterBecomesReadyWithoutARestart(t *testing.T) {
-	r := prepare(t, claudeAPI, play{}.script)
+	r := prepare(t, claudeAPI, play{}.Script)
 	program := r.host.Env["OAR_CLAUDE_PATH"]
 	delete(r.host.Env, "OAR_CLAUDE_PATH")
 	c := r.serve().open(turn.ModeAgent)
@@ -84,7 +84,7 @@ func TestAnAccountErrorIsFinalAtOnceAndBringsItsButtons(t *testing.T) {
 		"no DeepSeek balance":   {deepSeek, http.StatusPaymentRequired, turn.CodeNoBalance, []string{"Top up DeepSeek", "DeepSeek settings"}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			r := prepare(t, want.provider, play{"Hello.": {mockmodel.Fail(want.status, "Refused "+dummyKey)}}.script).serve()
+			r := prepare(t, want.provider, play{"Hello.": {mockmodel.Fail(want.status, "Refused "+dummyKey)}}.Script).serve()
 			c := r.open(turn.ModeAgent)
 			message := c.Reach(c.Queue("Hello."), turn.Failed)
 

@@ -44,7 +44,7 @@ func TestABackgroundTaskEndsWithAContinuation(t *testing.T) {
 }
 
 func TestABackgroundTaskIsStoppedAtItsTimeout(t *testing.T) {
-	r := prepare(t, claudeAPI, play{"Stand watch.": {inBackground(forever), bash(awaiting("go"))}, "Still there?": {mockmodel.Say("Aye.")}}.script)
+	r := prepare(t, claudeAPI, play{"Stand watch.": {inBackground(forever), bash(awaiting("go"))}, "Still there?": {mockmodel.Say("Aye.")}}.Script)
 	c := r.with(relaytest.Env{"OAR_BACKGROUND_TIMEOUT": "1s"}).serve().open(turn.ModeAutopilot)
 	message := c.Queue("Stand watch.")
 	r.awaitForever(1)
@@ -58,7 +58,7 @@ func TestABackgroundTaskIsStoppedAtItsTimeout(t *testing.T) {
 }
 
 func TestStopClosesTheCardAndLeavesTheBackgroundTaskItsOwnStop(t *testing.T) {
-	r := start(t, play{"Stand watch.": {inBackground(forever), question("Where to?", "Port", "Home")}})
+	r := start(t, play{"Stand watch.": {inBackground(forever), whereTo}})
 	c := r.open(turn.ModeAutopilot)
 	message := c.Reach(c.Send("Stand watch."), turn.Waiting)
 	r.awaitForever(1)

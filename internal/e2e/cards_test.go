@@ -24,7 +24,7 @@ func allowAll(c *relaytest.Conversation, message turn.Message) (tools []string) 
 }
 
 func TestAQuestionIsAnsweredAndTheFirstAnswerWins(t *testing.T) {
-	r := start(t, play{"Set sail.": {question("Where to?", "Port", "Home"), mockmodel.Say("Under way.")}})
+	r := start(t, play{"Set sail.": {whereTo, mockmodel.Say("Under way.")}})
 	c := r.open(turn.ModeAgent)
 	message := c.Reach(c.Send("Set sail."), turn.Waiting)
 	require.Len(t, message.Card.Questions, 1)

@@ -15,7 +15,7 @@ import (
 )
 
 func TestAMissingGrokIsInstalledByItsButtonAfterAConfirmation(t *testing.T) {
-	r := prepare(t, grok, play{}.script)
+	r := prepare(t, grok, play{}.Script)
 	delete(r.host.Env, "OAR_GROK_PATH")
 	agenttest.AddNPM(t, r.host.Machine)
 	c := r.serve().open(turn.ModeAgent)
@@ -40,7 +40,7 @@ func TestAMissingGrokIsInstalledByItsButtonAfterAConfirmation(t *testing.T) {
 }
 
 func TestASignedOutGrokOffersToSignIn(t *testing.T) {
-	r := prepare(t, grok, play{}.script)
+	r := prepare(t, grok, play{}.Script)
 	delete(r.host.Env, "XAI_API_KEY")
 	c := r.serve().open(turn.ModeAgent)
 	message := c.Reach(c.Queue("Hello."), turn.Failed)

@@ -109,12 +109,7 @@ func write(path, content string) mockmodel.Reply {
 	return mockmodel.Use("Write", object{"file_path": path, "content": content})
 }
 
-func question(text string, choices ...string) mockmodel.Reply {
-	var options []object
-	for _, label := range choices {
-		options = append(options, object{"label": label, "description": "One way."})
-	}
-	return mockmodel.Use("AskUserQuestion", object{
-		"questions": []object{{"question": text, "header": "Course", "multiSelect": false, "options": options}},
-	})
-}
+var whereTo = mockmodel.Use("AskUserQuestion", object{"questions": []object{{
+	"question": "Where to?", "header": "Course", "multiSelect": false,
+	"options": []object{{"label": "Port", "description": "One way."}, {"label": "Home", "description": "Another."}},
+}}})

@@ -24,7 +24,7 @@ func TestEachProgramStreamsRunsAToolRemembersAndStops(t *testing.T) {
 				"How did it go?":   {mockmodel.Say("It went well.")},
 				dig:                {p.shell(forever)},
 				"Still there?":     {mockmodel.Say("Aye.")},
-			}.script).serve()
+			}.Script).serve()
 			report := r.report(p.id)
 			require.True(t, report.Ready, report.Lacks)
 			c := r.open(turn.ModeAgent)
@@ -67,7 +67,7 @@ func TestEachEngineUsesTheRelaysToolsAndResumesAfterOarIsKilled(t *testing.T) {
 				case strings.Contains(request.Prompt, dig):
 					return p.shell(forever)
 				}
-				return turns.script(request)
+				return turns.Script(request)
 			}).serve()
 			c, other := r.open(turn.ModeAgent), r.Create(nil)
 			assert.Equal(t, []string{"relay_tool"}, allowAll(c, c.Queue(rememberThis+" Look around.")))

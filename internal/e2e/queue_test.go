@@ -32,7 +32,7 @@ func TestThreePromptsSentAtOnceAreAnsweredInOrder(t *testing.T) {
 				"Write the log.": {write("log.txt", "Fair winds.\n"), {Text: []string{"The log "}, Hold: seen, Rest: []string{"is written."}}},
 				"Count to two.":  {mockmodel.Say("One, ", "two.")},
 				"Say farewell.":  {mockmodel.Say("Fare", "well.")},
-			}.script)
+			}.Script)
 			serve(r)
 			c := r.open(turn.ModeAgent)
 			stream := c.Events("")

@@ -32,7 +32,7 @@ func delegating(request mockmodel.Request) mockmodel.Reply {
 	return play{"Delegate to": {
 		claudeRelay("relay_tool", object{"action": "prompt", "conversation_id": target, "text": "Ahoy."}),
 		claudeRelay("relay_tool", object{"action": "wait", "conversation_id": target}),
-	}}.script(request)
+	}}.Script(request)
 }
 
 func TestRelayToolPromptsAnotherConversationAndWaitsForIt(t *testing.T) {

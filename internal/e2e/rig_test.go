@@ -24,7 +24,7 @@ type object = relaytest.JSON
 
 const (
 	dummyKey     = "dummy-key"
-	defaultReply = "Nothing to add."
+	defaultReply = mockmodel.DefaultReply
 	// forever runs until it is ended. Claude Code refuses a long sleep.
 	forever = "tail -f /dev/null"
 	// cutOff is in the note that a retry brings.
@@ -33,15 +33,7 @@ const (
 	sessionLost = "Your earlier session of this conversation is lost"
 )
 
-// A play gives, for each phrase, the model's replies: one more after each tool result.
-type play map[string][]mockmodel.Reply
-
-func (p play) script(request mockmodel.Request) mockmodel.Reply {
-	if phrase, results := request.Latest(slices.Collect(maps.Keys(p))...); len(results) < len(p[phrase]) {
-		return p[phrase][len(results)]
-	}
-	return mockmodel.Say(defaultReply)
-}
+type play = mockmodel.Play
 
 // A rig is one machine with oar, one provider's program and a mock for its model.
 type rig struct {
@@ -69,7 +61,7 @@ func prepare(t *testing.T, provider provider, script mockmodel.Script) *rig {
 // start serves a machine that has Claude Code on an API key.
 func start(t *testing.T, p play) *rig {
 	t.Helper()
-	return prepare(t, claudeAPI, p.script).serve()
+	return prepare(t, claudeAPI, p.Script).serve()
 }
 
 func (r *rig) with(env relaytest.Env) *rig {

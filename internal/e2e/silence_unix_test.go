@@ -18,7 +18,7 @@ import (
 var pondering = play{"Ponder it.": {{Text: []string{"Hmm."}, Hold: mockmodel.Forever}}, "Still there?": {mockmodel.Say("Aye.")}}
 
 func TestCopilotsSilenceInAModelRequestEndsTheTurn(t *testing.T) {
-	r := prepare(t, copilot, pondering.script).with(relaytest.Env{"OAR_TURN_STALL_MODEL": "4s"}).serve()
+	r := prepare(t, copilot, pondering.Script).with(relaytest.Env{"OAR_TURN_STALL_MODEL": "4s"}).serve()
 	c := r.open(turn.ModeAgent)
 	message := c.Reach(c.Queue("Ponder it."), turn.Failed)
 
@@ -29,7 +29,7 @@ func TestCopilotsSilenceInAModelRequestEndsTheTurn(t *testing.T) {
 }
 
 func TestAFrozenCopilotFailsItsProbeAndIsReplaced(t *testing.T) {
-	r := prepare(t, copilot, pondering.script).with(relaytest.Env{"OAR_TURN_STALL_IDLE": "8s", "OAR_TURN_STALL_MODEL": "0"}).serve()
+	r := prepare(t, copilot, pondering.Script).with(relaytest.Env{"OAR_TURN_STALL_IDLE": "8s", "OAR_TURN_STALL_MODEL": "0"}).serve()
 	require.True(t, r.report(copilot.id).Ready) // by which the checks' processes are gone
 	c := r.open(turn.ModeAgent)
 	message := awaitReply(c, c.Queue("Ponder it."), "Hmm.")

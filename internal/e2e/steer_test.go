@@ -52,7 +52,7 @@ func TestASteerThatComesDuringTheLastWordsIsTheNextTurn(t *testing.T) {
 }
 
 func TestMessagesSentWhileACardIsOpenReachTheAgentInOrder(t *testing.T) {
-	r := start(t, play{"Set sail.": {question("Where to?", "Port", "Home")}, "Message B.": {mockmodel.Say("Got both.")}})
+	r := start(t, play{"Set sail.": {whereTo}, "Message B.": {mockmodel.Say("Got both.")}})
 	c := r.open(turn.ModeAgent)
 	host := c.Reach(c.Send("Set sail."), turn.Waiting)
 	assert.Equal(t, turn.SendQueue, c.Get().SendMode)
@@ -70,7 +70,7 @@ func TestMessagesSentWhileACardIsOpenReachTheAgentInOrder(t *testing.T) {
 }
 
 func TestAMessageSentWhileCopilotRunsAToolGoesIntoTheTurnWhenItEnds(t *testing.T) {
-	r := prepare(t, copilot, play{"Row on.": {copilot.shell(awaiting("go"))}, "Turn left!": {mockmodel.Say("Turned.")}}.script).serve()
+	r := prepare(t, copilot, play{"Row on.": {copilot.shell(awaiting("go"))}, "Turn left!": {mockmodel.Say("Turned.")}}.Script).serve()
 	c := r.open(turn.ModeAutopilot)
 	host := c.Send("Row on.")
 	c.AwaitTool(host)
@@ -120,7 +120,7 @@ func TestACompactionShowsAndHoldsSteersBack(t *testing.T) {
 }
 
 func TestASteerWhoseTurnIsStoppedIsNotAnsweredUntilItIsResent(t *testing.T) {
-	r := start(t, play{"Row on.": {question("Where to?", "Port", "Home")}, "Turn left!": {{Text: []string{"Turning."}, Hold: mockmodel.Forever}}})
+	r := start(t, play{"Row on.": {whereTo}, "Turn left!": {{Text: []string{"Turning."}, Hold: mockmodel.Forever}}})
 	c := r.open(turn.ModeAgent)
 	host := c.Reach(c.Send("Row on."), turn.Waiting)
 	left := c.Send("Turn left!")

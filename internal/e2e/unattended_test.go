@@ -29,7 +29,7 @@ func TestTheNight(t *testing.T) {
 		}
 	}
 	tasks[task(4)] = []mockmodel.Reply{mockmodel.Fail(http.StatusInternalServerError, "The model is down")}
-	r := prepare(t, claudeAPI, tasks.script).with(relaytest.Env{"CLAUDE_CODE_MAX_RETRIES": "0", "OAR_RETRY_FAILURE": "10ms"}).serve()
+	r := prepare(t, claudeAPI, tasks.Script).with(relaytest.Env{"CLAUDE_CODE_MAX_RETRIES": "0", "OAR_RETRY_FAILURE": "10ms"}).serve()
 	put(t, r.path("check.sh"), "echo checked >> checks.log\n")
 	r.makeRepository()
 	c := r.Create(object{"provider": claudeAPI.id, "repo": r.workspace, "ref": "main", "pause_on_failure": true, "max_attempts": 2})

@@ -79,7 +79,7 @@ func (r *rig) publish(admit func(*http.Request) bool) (url string) {
 }
 
 func TestAFailedCloneOffersRetryAndASlowOneShowsAsActivity(t *testing.T) {
-	r := prepare(t, demo, play{}.script).serve()
+	r := prepare(t, demo, play{}.Script).serve()
 	put(t, r.path("README"), "Ahoy.")
 	r.makeRepository()
 	repaired, noticed := make(chan struct{}), make(chan struct{})
@@ -112,7 +112,7 @@ func TestAFailedCloneOffersRetryAndASlowOneShowsAsActivity(t *testing.T) {
 }
 
 func TestBusyConversationsThatShareAFolderSaySo(t *testing.T) {
-	r := prepare(t, demo, play{}.script).serve()
+	r := prepare(t, demo, play{}.Script).serve()
 	link := filepath.Join(r.host.Home(), "link")
 	require.NoError(t, os.Symlink(r.workspace, link))
 	first, second, idle, elsewhere := r.open(turn.ModeAgent), r.Create(object{"workspace": link}), r.open(turn.ModeAgent), r.Create(nil)
@@ -131,7 +131,7 @@ func TestBusyConversationsThatShareAFolderSaySo(t *testing.T) {
 }
 
 func TestDeletingKeepsWorkThatExistsNowhereElseAndRemovesTheRest(t *testing.T) {
-	r := prepare(t, demo, play{}.script).serve()
+	r := prepare(t, demo, play{}.Script).serve()
 	r.makeRepository()
 	var all []*relaytest.Conversation
 	begin := func(options object) turn.Conversation {

@@ -26,8 +26,8 @@ const (
 func TestEachProviderSendsOnlyItsOwnCredential(t *testing.T) {
 	for name, own := range map[string]string{"claude": "secret-login", "claude-api": "secret-anthropic", "deepseek": "secret-deepseek"} {
 		t.Run(name, func(t *testing.T) {
-			r := providers[name].rig(t, play{}.script)
-			stranger := mockmodel.Start(t, play{}.script)
+			r := providers[name].rig(t, play{}.Script)
+			stranger := mockmodel.Start(t, play{}.Script)
 			delete(r.machine.Env, "CLAUDE_CODE_OAUTH_TOKEN")
 			r.machine.Env["ANTHROPIC_API_KEY"] = "secret-anthropic\n"
 			r.machine.Env["ANTHROPIC_AUTH_TOKEN"] = "secret-bearer"
@@ -68,7 +68,7 @@ func TestAProviderWithoutItsCredentialDoesNotBorrowOne(t *testing.T) {
 		"deepseek beside a key":     {onDeepSeek, ".claude/.credentials.json", storedLogin, turn.CodeBadKey, "Set DEEPSEEK_API_KEY"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			r := c.provider.rig(t, play{}.script)
+			r := c.provider.rig(t, play{}.Script)
 			r.machine.Env["ANTHROPIC_API_KEY"] = dummyKey
 			delete(r.machine.Env, r.keyVariable)
 			put(t, r.machine.Home(), c.file, c.content)
@@ -95,7 +95,7 @@ func TestAnAccountImposedFromAboveIsRefused(t *testing.T) {
 }
 
 func TestCheckNoticesALogin(t *testing.T) {
-	r := onLogin.rig(t, play{}.script)
+	r := onLogin.rig(t, play{}.Script)
 	delete(r.machine.Env, r.keyVariable)
 	driver := r.new(r.machine)
 	assert.Contains(t, driver.Watched(), r.machine.Env[pathVariable])
@@ -112,7 +112,7 @@ func TestCheckNoticesALogin(t *testing.T) {
 }
 
 func TestTheChosenModelIsRequested(t *testing.T) {
-	r := onDeepSeek.rig(t, play{}.script)
+	r := onDeepSeek.rig(t, play{}.Script)
 	r.trusting().Turn("Hello.")
 	assert.Equal(t, "deepseek-flash", r.lastRequest().Model)
 	agenttest.Launch(t, r.new(r.machine), agent.Spec{Model: "deepseek-v4-pro[1m]"}).Turn("Hello.")
@@ -149,7 +149,7 @@ func TestRefusalsAreClassedWithoutLongRetries(t *testing.T) {
 		"throttled":           {onKey, throttled, turn.CodeAgentError, "Slow down"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			r := c.provider.rig(t, play{"Fail.": {c.reply}, "Recover.": {mockmodel.Say("Recovered.")}}.script)
+			r := c.provider.rig(t, play{"Fail.": {c.reply}, "Recover.": {mockmodel.Say("Recovered.")}}.Script)
 			s := r.trusting()
 			for range 2 { // Claude Code announces a limit only once
 				outcome := s.AwaitEnd(s.Begin("Fail."))

@@ -25,7 +25,7 @@ func TestAPlanIsRefusedThenApprovedAndGrantsNothing(t *testing.T) {
 			mockmodel.Do(write(planFile.FindString(request.Text), "Row.")),
 			mockmodel.Use(planTool, nil),
 			mockmodel.Do(write("late", "text")),
-		}}.script(request)
+		}}.Script(request)
 	})
 	s := r.launch(turn.ModePlan)
 	s.Respond(func(ctx context.Context, request turn.Request) turn.Answer {
@@ -51,7 +51,7 @@ func TestToolsThatWouldActUnaskedDoNot(t *testing.T) {
 		mockmodel.Use("CronCreate", object{"cron": "5 5 * * *", "prompt": "Wake.", "durable": true}),
 		mockmodel.Use("EnterWorktree", nil),
 		mockmodel.Use("Agent", object{"description": "Apart", "prompt": "Go apart.", "isolation": "worktree"}),
-	}}.script)
+	}}.Script)
 	s := r.launch(turn.ModePlan)
 	ended := agenttest.All[agent.ToolEnded](s.Turn("Work.").Events)
 
@@ -63,7 +63,7 @@ func TestToolsThatWouldActUnaskedDoNot(t *testing.T) {
 }
 
 func TestTheModeChangesDuringATurn(t *testing.T) {
-	r := onKey.rig(t, play{"Work.": {mockmodel.Do(bash("touch a"))}}.script)
+	r := onKey.rig(t, play{"Work.": {mockmodel.Do(bash("touch a"))}}.Script)
 	s := r.launch(turn.ModeAgent)
 	s.Respond(func(ctx context.Context, request turn.Request) turn.Answer {
 		assert.NoError(t, s.Agent.SetMode(ctx, turn.ModePlan))
@@ -76,7 +76,7 @@ func TestTheModeChangesDuringATurn(t *testing.T) {
 }
 
 func TestTheModelHearsOfEveryChoiceAndOfSilence(t *testing.T) {
-	r := onKey.rig(t, play{"Ask.": {mockmodel.Do(question("Where to?", []string{"Port", "Home"}))}}.script)
+	r := onKey.rig(t, play{"Ask.": {mockmodel.Do(question("Where to?", []string{"Port", "Home"}))}}.Script)
 	s := r.launch(turn.ModeAgent)
 	s.Respond(agenttest.Choose("Port", "then the open sea"))
 	s.Turn("Ask.")
@@ -90,7 +90,7 @@ func TestTheModelHearsOfEveryChoiceAndOfSilence(t *testing.T) {
 }
 
 func TestAStopWithdrawsTheOpenRequest(t *testing.T) {
-	s := onKey.rig(t, play{"Work.": {mockmodel.Do(bash("touch a"))}}.script).launch(turn.ModeAgent)
+	s := onKey.rig(t, play{"Work.": {mockmodel.Do(bash("touch a"))}}.Script).launch(turn.ModeAgent)
 	withdrawn := make(chan struct{})
 	s.Respond(func(ctx context.Context, request turn.Request) turn.Answer {
 		defer close(withdrawn)
@@ -106,7 +106,7 @@ func TestAStopWithdrawsTheOpenRequest(t *testing.T) {
 func TestTheWorkspacesRulesStayInForce(t *testing.T) {
 	r := onKey.rig(t, play{"Work.": {
 		mockmodel.Do(bash("touch allowed")), mockmodel.Do(bash("touch denied")), mockmodel.Do(write("guarded.txt", "text")),
-	}}.script)
+	}}.Script)
 	put(t, r.workspace, ".claude/settings.local.json", `{"permissions": {"defaultMode": "acceptEdits",
 		"allow": ["Bash(touch allowed)"], "deny": ["Bash(touch denied)"], "ask": ["Edit(guarded.txt)"]}}`)
 	s := r.trusting()

@@ -1,10 +1,8 @@
 package claude
 
 import (
-	"maps"
 	"os"
 	"path/filepath"
-	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -17,20 +15,12 @@ import (
 
 const (
 	dummyKey     = "dummy-key"
-	defaultReply = "Nothing to add."
+	defaultReply = mockmodel.DefaultReply
 	// forever runs until it is ended. Claude Code refuses a long sleep.
 	forever = "tail -f /dev/null"
 )
 
-// A play gives, for each phrase, the model's replies: one more after each tool result.
-type play map[string][]mockmodel.Reply
-
-func (p play) script(request mockmodel.Request) mockmodel.Reply {
-	if phrase, results := request.Latest(slices.Collect(maps.Keys(p))...); len(results) < len(p[phrase]) {
-		return p[phrase][len(results)]
-	}
-	return mockmodel.Say(defaultReply)
-}
+type play = mockmodel.Play
 
 // A rig is the real Claude Code on an empty machine, with a mock for its model.
 type rig struct {

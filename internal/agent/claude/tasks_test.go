@@ -20,7 +20,7 @@ func inBackground(command string) mockmodel.Reply {
 func TestAFinishedTaskLeadsToAContinuation(t *testing.T) {
 	for status, exit := range map[turn.TaskStatus]string{turn.TaskCompleted: "; true", turn.TaskFailed: "; exit 3"} {
 		t.Run(string(status), func(t *testing.T) {
-			r := onKey.rig(t, play{"Start.": {inBackground(awaiting("go") + exit)}, "<status>" + string(status): {mockmodel.Say("It ended.")}}.script)
+			r := onKey.rig(t, play{"Start.": {inBackground(awaiting("go") + exit)}, "<status>" + string(status): {mockmodel.Say("It ended.")}}.Script)
 			s := r.trusting()
 			started := agenttest.All[agent.TaskStarted](s.Turn("Start.").Events)
 			require.Len(t, started, 1)
@@ -38,7 +38,7 @@ func TestAPromptDuringAContinuation(t *testing.T) {
 		t.Helper()
 		r := onKey.rig(t, play{
 			"Start.": {inBackground(awaiting("go"))}, "<status>completed": {continuation}, "Meanwhile.": {mockmodel.Say("Answered.")},
-		}.script)
+		}.Script)
 		s := r.trusting()
 		s.Turn("Start.")
 		put(t, r.workspace, "go", "")
@@ -79,7 +79,7 @@ func TestATaskOutlivesAStopAndIsStoppedWithoutAContinuation(t *testing.T) {
 				"Start.":           {launch, {Text: []string{"Started."}, Hold: mockmodel.Forever}},
 				"Ponder for ever.": {{Hold: mockmodel.Forever}},
 				"Still there?":     {mockmodel.Say("Yes.")},
-			}.script)
+			}.Script)
 			s := r.trusting()
 			id := s.Begin("Start.")
 			s.AwaitText("Started.")
@@ -99,7 +99,7 @@ func TestATaskOutlivesAStopAndIsStoppedWithoutAContinuation(t *testing.T) {
 }
 
 func TestATaskLostWithItsProcessLeadsToNoTurn(t *testing.T) {
-	r := onKey.rig(t, play{"Start.": {inBackground(forever)}, "Back again.": {mockmodel.Say("Welcome.")}}.script)
+	r := onKey.rig(t, play{"Start.": {inBackground(forever)}, "Back again.": {mockmodel.Say("Welcome.")}}.Script)
 	s := r.trusting()
 	s.Turn("Start.")
 	s.Turn("Back again.") // by which the first turn is on disk
@@ -115,7 +115,7 @@ func TestATaskLostWithItsProcessLeadsToNoTurn(t *testing.T) {
 }
 
 func TestOnlyTheForegroundKeepsItsTimeLimit(t *testing.T) {
-	r := onKey.rig(t, play{"Start.": {mockmodel.Do(bash("touch begun; " + forever))}}.script)
+	r := onKey.rig(t, play{"Start.": {mockmodel.Do(bash("touch begun; " + forever))}}.Script)
 	r.machine.Env[bashTimeout] = "3000"
 	s := r.trusting()
 	outcome := s.Turn("Start.")

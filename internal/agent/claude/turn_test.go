@@ -40,7 +40,7 @@ func TestASubagentStaysOutOfTheReply(t *testing.T) {
 			mockmodel.Say("Reported."),
 		},
 		"Scout ahead.": {{Text: []string{"Inner talk."}, Calls: []mockmodel.Call{bash("touch scouted")}}, mockmodel.Say("Inner end.")},
-	}.script)
+	}.Script)
 	s := r.trusting()
 	outcome := s.Turn("Delegate.")
 
@@ -55,7 +55,7 @@ func TestSteersAreFoldedInAfterAToolCall(t *testing.T) {
 	r := onKey.rig(t, play{
 		"Row.":  {{Text: []string{"Rowing."}, Hold: release, Calls: []mockmodel.Call{bash(awaiting("go"))}}},
 		"Left!": {mockmodel.Say("Turned.")},
-	}.script)
+	}.Script)
 	s := r.trusting()
 	id := s.Begin("Row.")
 	s.AwaitText("Rowing.")
@@ -77,7 +77,7 @@ func TestASteerThatWasNotTakenNeverRuns(t *testing.T) {
 	r := onKey.rig(t, play{
 		"Talk.": {{Text: []string{"Talking."}, Hold: release}},
 		"Work.": {mockmodel.Do(bash(forever))},
-	}.script)
+	}.Script)
 	s := r.trusting()
 
 	talk := s.Begin("Talk.")
@@ -102,7 +102,7 @@ func TestASteerThatWasNotTakenNeverRuns(t *testing.T) {
 
 func TestASteerThatMissesTheToolCallIsAccountedFor(t *testing.T) {
 	release := make(chan struct{})
-	r := onKey.rig(t, play{"Talk.": {{Text: []string{"Talking."}, Hold: release}}, "Late.": {mockmodel.Say("Heard.")}}.script)
+	r := onKey.rig(t, play{"Talk.": {{Text: []string{"Talking."}, Hold: release}}, "Late.": {mockmodel.Say("Heard.")}}.Script)
 	s := r.trusting()
 	id := s.Begin("Talk.")
 	s.AwaitText("Talking.")
@@ -127,7 +127,7 @@ func TestASteerThatMissesTheToolCallIsAccountedFor(t *testing.T) {
 }
 
 func TestAStopRightAfterThePromptEndsIt(t *testing.T) {
-	r := onKey.rig(t, play{"Hang.": {{Hold: mockmodel.Forever}}, "Next.": {mockmodel.Say("Here.")}}.script)
+	r := onKey.rig(t, play{"Hang.": {{Hold: mockmodel.Forever}}, "Next.": {mockmodel.Say("Here.")}}.Script)
 	s := r.trusting()
 	for range 5 {
 		id := s.Begin("Hang.")
@@ -145,7 +145,7 @@ func TestAPromptThatOnlyLooksLikeACommandReachesTheModel(t *testing.T) {
 }
 
 func TestCommandsRunAfterAPreamble(t *testing.T) {
-	r := onKey.rig(t, play{}.script)
+	r := onKey.rig(t, play{}.Script)
 	s := r.trusting()
 	s.Turn("Something to sum up.")
 	assert.Contains(t, s.Turn("/usage").Text(), "100 input")
@@ -179,7 +179,7 @@ func TestAFullContextIsCompactedWithinTheTurn(t *testing.T) {
 }
 
 func TestClearOutlastsTheProcess(t *testing.T) {
-	r := onKey.rig(t, play{}.script)
+	r := onKey.rig(t, play{}.Script)
 	s := r.trusting()
 	s.Turn("To be forgotten.")
 	before := s.Handle()
@@ -193,21 +193,21 @@ func TestClearOutlastsTheProcess(t *testing.T) {
 }
 
 func TestASessionThatNeverHadAPromptIsNotResumed(t *testing.T) {
-	next := onKey.rig(t, play{}.script).trusting().Relaunch()
+	next := onKey.rig(t, play{}.Script).trusting().Relaunch()
 	assert.False(t, next.Start.Resumed)
 	assert.Equal(t, defaultReply, next.Turn("Hello.").Text())
 }
 
 func TestCostCoversOneTurnAndIsNeverGuessed(t *testing.T) {
 	t.Run("after a resume", func(t *testing.T) {
-		s := onKey.rig(t, play{}.script).trusting()
+		s := onKey.rig(t, play{}.Script).trusting()
 		first := s.Turn("One.").Usage
 		require.NotNil(t, first.CostUSD)
 		assert.Positive(t, *first.CostUSD)
 		assert.Equal(t, first, s.Relaunch().Turn("Two.").Usage)
 	})
 	t.Run("on DeepSeek", func(t *testing.T) {
-		usage := onDeepSeek.rig(t, play{}.script).launch(turn.ModeAgent).Turn("One.").Usage
+		usage := onDeepSeek.rig(t, play{}.Script).launch(turn.ModeAgent).Turn("One.").Usage
 		assert.NotNil(t, usage.InputTokens)
 		assert.Nil(t, usage.CostUSD)
 	})
