@@ -181,14 +181,15 @@ func (s *session) abandon(finish turn.Finish) {
 }
 
 func (s *session) finish(finish turn.Finish) (stored bool) {
-	if !s.saveReply() {
+	a, live := s.attempt, s.live
+	// The last text goes with the commit, unless something slow comes first.
+	if (finish.AgentGone || live.tracksFiles(a.Seq)) && !s.saveReply() {
 		return false
 	}
-	a, live := s.attempt, s.live
 	if finish.AgentGone {
 		s.endAgent() // first, so that the next attempt never runs beside it
 	}
-	finish.Attempt, finish.Reply, finish.Usage = a.Attempt, string(a.text), a.usage
+	finish.Attempt, finish.Reply, finish.Rest, finish.Usage = a.Attempt, string(a.text), a.delta(), a.usage
 	finish.Files = live.changedFiles(a.Seq)
 	s.attempt = nil
 	stored = s.commit(finish) != nil

@@ -46,12 +46,17 @@ func (l *live) place() (folder string, baseline turn.Baseline) {
 	return l.folder, l.baseline
 }
 
+func (l *live) tracksFiles(seq int) bool {
+	folder, baseline := l.place()
+	return folder != "" && baseline.Seq == seq
+}
+
 // changedFiles lists what changed since a message's baseline. It also works once the agent is closed.
 func (l *live) changedFiles(seq int) []turn.FileChange {
-	folder, baseline := l.place()
-	if folder == "" || baseline.Seq != seq {
+	if !l.tracksFiles(seq) {
 		return nil
 	}
+	folder, baseline := l.place()
 	ctx, cancel := context.WithTimeout(l.m.ctx, gitTimeout)
 	defer cancel()
 	changes, err := l.m.Workspaces.Changes(ctx, folder, baseline.Snapshot)

@@ -59,16 +59,21 @@ func (a *attempt) unsaved() int {
 	return len(a.text) - a.saved
 }
 
+// delta returns what watchers have not had of the reply, or nil.
+func (a *attempt) delta() *turn.Delta {
+	if a == nil || a.unsaved() == 0 && !a.retracted {
+		return nil
+	}
+	return &turn.Delta{MessageID: a.messageID, Attempt: a.number, Offset: a.saved, Text: string(a.text[a.saved:])}
+}
+
 // saveReply streams the text that has gathered. It returns false if the attempt was replaced.
 func (s *session) saveReply() bool {
-	a := s.attempt
-	if a == nil || a.unsaved() == 0 && !a.retracted {
+	a, delta := s.attempt, s.attempt.delta()
+	if delta == nil {
 		return true
 	}
-	chunk := store.Chunk{
-		Conversation: s.id, Token: a.Token, ID: store.Nonce(),
-		Delta: turn.Delta{MessageID: a.messageID, Attempt: a.number, Offset: a.saved, Text: string(a.text[a.saved:])},
-	}
+	chunk := store.Chunk{Conversation: s.id, Token: a.Token, ID: store.Nonce(), Delta: *delta}
 	_, err := persist(s.m.ctx, a.log, func() (struct{}, error) { return struct{}{}, s.m.Store.Append(s.m.ctx, chunk) })
 	if err != nil {
 		s.refused()

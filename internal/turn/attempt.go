@@ -35,6 +35,8 @@ func (m *machine) checkFence(attempt Attempt) error {
 type Finish struct {
 	Attempt
 	Reply string
+	// Rest is the end of the reply, if watchers have not had it yet.
+	Rest  *Delta
 	Usage Usage
 	Files []FileChange
 	Fault *Fault
@@ -56,6 +58,9 @@ func (c Finish) apply(m *machine) error {
 	}
 	if err := m.checkFence(c.Attempt); err != nil {
 		return err
+	}
+	if c.Rest != nil {
+		m.out.Events = append(m.out.Events, Event{Type: EventDelta, Data: c.Rest})
 	}
 	message := m.change(m.Turn.Seq)
 	message.Usage, m.Totals.Usage = message.Usage.Plus(c.Usage), m.Totals.Plus(c.Usage)

@@ -67,7 +67,7 @@ type Outcome struct {
 // EventType names an event on the wire.
 type EventType string
 
-// The events of a conversation. Deltas and resets come from the store, not from a command.
+// The events of a conversation. Resets, and most deltas, come from the store and not from a command.
 const (
 	EventMessage      EventType = "message"
 	EventActivity     EventType = "activity"
