@@ -25,7 +25,9 @@ func (f *follower) meetCard(card *openapi.Card, take func(received) error) error
 		}
 		return waiting
 	}
-	f.keyboard.dropTypeahead()
+	if err := f.keyboard.dropTypeahead(); err != nil {
+		return fmt.Errorf("cannot use the terminal: %w", err)
+	}
 	f.out.note("Waiting for your answer")
 	answer, err := dialog{out: f.out, ask: func(prompt string) (string, error) { return f.readLine(card, prompt, take) }}.answer(card)
 	if err == nil {
@@ -93,6 +95,11 @@ func (d dialog) answer(card *openapi.Card) (answer openapi.CardAnswer, err error
 	}
 	for _, question := range card.Questions {
 		d.out.note("%s", describeQuestion(question))
+		if question.MultiSelect && len(question.Choices) > 0 {
+			d.out.note("Type one or more numbers, or an answer of your own.")
+		} else if len(question.Choices) > 0 {
+			d.out.note("Type a number, or an answer of your own.")
+		}
 		var chosen []string
 		for len(chosen) == 0 {
 			line, err := d.ask("> ")
@@ -164,13 +171,6 @@ func describeQuestion(question openapi.Question) string {
 	lines := []string{quote(question.Text)}
 	for i, choice := range question.Choices {
 		lines = append(lines, strings.TrimSuffix(fmt.Sprintf("  %d. %s: %s", i+1, excerpt(choice.Label, 500), excerpt(choice.Description, 500)), ": "))
-	}
-	switch {
-	case len(question.Choices) == 0:
-	case question.MultiSelect:
-		lines = append(lines, "Type one or more numbers, or an answer of your own.")
-	default:
-		lines = append(lines, "Type a number, or an answer of your own.")
 	}
 	return strings.Join(lines, "\n")
 }

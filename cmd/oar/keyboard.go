@@ -5,12 +5,12 @@ import (
 	"os"
 	"runtime"
 	"strings"
-	"time"
 )
 
 // A keyboard reads lines from the terminal. It reads only when asked to, as a job in the background
 // would be suspended for it.
 type keyboard struct {
+	input  *os.File
 	reader *bufio.Reader
 	// lines has the result of the read that is under way. It is closed at the end of input.
 	lines   chan string
@@ -29,11 +29,11 @@ func openKeyboard() *keyboard {
 			device = "CONIN$"
 		}
 		var err error
-		if input, err = os.Open(device); err != nil {
+		if input, err = os.OpenFile(device, os.O_RDWR, 0); err != nil {
 			return nil
 		}
 	}
-	return &keyboard{reader: bufio.NewReader(input), lines: make(chan string, 1)}
+	return &keyboard{input: input, reader: bufio.NewReader(input), lines: make(chan string, 1)}
 }
 
 // next returns the channel that gets the next line. Whoever receives from it must call received.
@@ -54,18 +54,14 @@ func (k *keyboard) next() <-chan string {
 func (k *keyboard) received() { k.reading = false }
 
 // dropTypeahead keeps a "y" that was typed earlier from granting what nobody has seen yet.
-func (k *keyboard) dropTypeahead() {
-	for {
-		select {
-		case _, open := <-k.next():
-			if !open {
-				return
-			}
-			k.received()
-		case <-time.After(100 * time.Millisecond):
-			return
-		}
+func (k *keyboard) dropTypeahead() error {
+	err := flushInput(k.input)
+	select {
+	case _, open := <-k.lines: // from a read that an earlier question left under way
+		k.reading = !open
+	default:
 	}
+	return err
 }
 
 func isYes(line string) bool { return strings.EqualFold(line, "y") || strings.EqualFold(line, "yes") }
