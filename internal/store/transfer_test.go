@@ -55,7 +55,8 @@ func longExport(id string, messages int, reply string) string {
 func TestAnImportRestoresWhatWasExported(t *testing.T) {
 	file := sampleExport(t)
 	onBoth(t, func(t *testing.T, b *bench) {
-		watcher := b.other.WatchList()
+		watcher, err := b.other.WatchList()
+		require.NoError(t, err)
 		defer watcher.Close()
 		b.take(watcher) // the first reset
 		assert.Equal(t, store.ImportReport{
