@@ -30,7 +30,7 @@ const (
 	// cutOff is in the note that a retry brings.
 	cutOff = "was cut off and may have been partly done"
 	// sessionLost is in the note that brings the transcript.
-	sessionLost = "Your earlier session of this conversation is lost"
+	sessionLost = "You have no memory of this conversation"
 )
 
 type play = mockmodel.Play

@@ -17,11 +17,11 @@ import (
 
 // A Redis is a real redis-server on loopback, with an append-only file.
 type Redis struct {
-	URL    string
-	Client *redis.Client
-	tb     testing.TB
-	args   []string
-	server *exec.Cmd
+	URL, Dir string
+	Client   *redis.Client
+	tb       testing.TB
+	args     []string
+	server   *exec.Cmd
 }
 
 // StartRedis runs a redis-server until the test ends. args add to its configuration.
@@ -32,7 +32,8 @@ func StartRedis(tb testing.TB, args ...string) *Redis {
 	}
 	port := FreePort(tb)
 	r := &Redis{URL: "redis://127.0.0.1:" + port, Client: redis.NewClient(&redis.Options{Addr: "127.0.0.1:" + port, MaxRetries: -1, DialerRetries: 1}), tb: tb}
-	r.args = append([]string{"--bind", "127.0.0.1", "--port", port, "--dir", tb.TempDir(), "--save", "", "--appendonly", "yes"}, args...)
+	r.Dir = tb.TempDir()
+	r.args = append([]string{"--bind", "127.0.0.1", "--port", port, "--dir", r.Dir, "--save", "", "--appendonly", "yes"}, args...)
 	tb.Cleanup(func() {
 		r.Kill()
 		require.NoError(tb, r.Client.Close())

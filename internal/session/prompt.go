@@ -50,7 +50,7 @@ func (l *live) preamble(ctx context.Context, state *turn.State, message *turn.Me
 			return "", err
 		}
 		if transcript != "" {
-			parts = append(parts, "Your earlier session of this conversation is lost. This is its transcript:\n\n"+transcript)
+			parts = append(parts, "You have no memory of this conversation so far. This is its transcript:\n\n"+transcript)
 		}
 	}
 	if len(message.Earlier) > 0 {
