@@ -6,11 +6,16 @@ import { copyFile, mkdir } from "node:fs/promises";
 import path from "node:path";
 import { desktop, launchOptions, phone } from "../tests/support/browser.ts";
 import build, { root } from "../tests/support/build.ts";
-import { makeRepository, startModel } from "../tests/support/claude.ts";
+import { makeRepository, startModel, type Step } from "../tests/support/claude.ts";
 import { Server } from "../tests/support/server.ts";
 
 const folder = "test-results/screens";
-const published = { chat: "chat-wide-light", phone: "permission-phone-dark", start: "start-phone-light", queue: "queue-phone-light" };
+const published = {
+  chat: "chat-wide-light",
+  phone: "permission-phone-dark",
+  start: "start-phone-light",
+  queue: "queue-phone-light",
+};
 
 const reply = `The client gave up on the first \`503\`. It now retries, and waits twice as long each time:
 
@@ -23,13 +28,14 @@ for attempt := range maxAttempts {
 }
 \`\`\``;
 
+const source = "package uploader\n\nconst maxAttempts = 1\n";
+const read = (folder: string): Step => ({ tool: ["Read", { file_path: path.join(folder, "client.go") }] });
+const edit = (folder: string): Step => ({
+  tool: ["Edit", { file_path: path.join(folder, "client.go"), old_string: "= 1", new_string: "= 6" }],
+});
+
 async function stage(server: Server, { script }: Awaited<ReturnType<typeof startModel>>) {
-  const workspace = makeRepository(path.join(server.home, "uploader"), {
-    "client.go": "package uploader\n\n// maxAttempts bounds the tries of one upload.\nconst maxAttempts = 1\n",
-  });
-  const file_path = path.join(workspace, "client.go");
-  const read = { tool: ["Read", { file_path }] } satisfies (typeof script)[0];
-  const edit = (old_string: string, new_string: string): [string, object] => ["Edit", { file_path, old_string, new_string }];
+  const workspace = makeRepository(path.join(server.home, "uploader"), { "client.go": source });
 
   await server.ask(await server.converse({ title: "Update the changelog" }), "Hello");
   const failure = await server.converse({ title: "Bump the dependencies", max_attempts: 1 });
@@ -43,11 +49,17 @@ async function stage(server: Server, { script }: Awaited<ReturnType<typeof start
   for (const text of ["/sleep 1h", "Move the invoices next.", "Then update the docs."]) await server.client.send(queue, text);
 
   const chat = await server.converse({ provider: "claude-api", workspace, title: "Retry failed uploads" });
-  script.push(read, { tool: edit("= 1", "= 4") }, { text: reply });
+  script.push(read(workspace), edit(workspace), { text: reply });
   await server.ask(chat, "Uploads fail when the storage service restarts. Can you fix that?");
 
-  const permission = await server.converse({ provider: "claude-api", workspace, title: "Allow more attempts", mode: "ask" });
-  script.push(read, { text: "Six attempts cover a restart of 15 seconds.", tool: edit("= 4", "= 6") });
+  const copy = makeRepository(path.join(server.home, "uploader-v2"), { "client.go": source });
+  const permission = await server.converse({
+    provider: "claude-api",
+    workspace: copy,
+    title: "Allow more attempts",
+    mode: "ask",
+  });
+  script.push(read(copy), { text: "Six attempts cover a restart.", ...edit(copy) });
   await server.ask(permission, "Make uploads outlast a slow restart.");
 
   script.push({ tool: ["Bash", { command: "tail -f client.go" }] });
@@ -104,7 +116,7 @@ const browser = await chromium.launch(launchOptions);
 try {
   await server.start(model.environment);
   const ids = await stage(server, model);
-  await tour(await browser.newPage({ ...desktop, viewport: { width: 1280, height: 860 } }), server, ids, "wide");
+  await tour(await browser.newPage({ ...desktop, viewport: { width: 1280, height: 820 } }), server, ids, "wide");
   await tour(await browser.newPage(phone), server, ids, "phone");
   await mkdir(path.join(root, "docs/images"), { recursive: true });
   for (const [name, shot] of Object.entries(published)) {

@@ -10,7 +10,7 @@ interface Props {
 export function Approval({ kind, onAnswer }: Props) {
   const reason = useSignal("");
   const [yes, no] = kind === "plan" ? ["Approve", "Reject"] : ["Allow", "Deny"];
-  const hint = `If you ${no.toLowerCase()} it, say what to do instead`;
+  const hint = `If you ${no.toLowerCase()} it, say why (optional)`;
   return (
     <>
       <input

@@ -1,4 +1,5 @@
 import type { Card, Verdict } from "@oar-relay/sdk";
+import { useShortPath } from "../transcript/workspace";
 import { Fold } from "../ui/Fold";
 import { kinds } from "./CardView";
 import { Request } from "./Request";
@@ -15,10 +16,13 @@ const planVerdicts = { ...verdicts, allowed: "Approved", denied: "Rejected" };
 
 export function ClosedCard({ card }: { card: Card }) {
   const { kind, answer, permission, questions } = card;
+  const short = useShortPath();
   if (!answer) return null;
   const { name, Icon } = kinds[kind];
   const chosen = answer.selections?.map((selection) => selection.join(", ")).join("; ");
-  const subject = permission ? (permission.command ?? permission.paths?.join(", ") ?? permission.tool) : questions?.[0]?.text;
+  const subject = permission
+    ? (permission.command ?? permission.paths?.map(short).join(", ") ?? permission.tool)
+    : questions?.[0]?.text;
   const summary = (
     <>
       <Icon />

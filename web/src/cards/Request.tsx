@@ -1,6 +1,7 @@
 import type { Card, Permission } from "@oar-relay/sdk";
 import { CodeBlock } from "../markdown/CodeBlock";
 import { Markdown } from "../markdown/Markdown";
+import { useShortPath } from "../transcript/workspace";
 
 /** Spells out the characters that could hide or reorder a part of what the user is about to allow. */
 function reveal(text: string): string {
@@ -11,6 +12,8 @@ function reveal(text: string): string {
 }
 
 function PermissionRequest({ permission: { tool, command, paths, diff, input } }: { permission: Permission }) {
+  const short = useShortPath();
+  const change = diff?.replace(/^--- (.*)\n\+\+\+ (.*)/, (_, from: string, to: string) => `--- ${short(from)}\n+++ ${short(to)}`);
   return (
     <>
       <p>
@@ -19,12 +22,12 @@ function PermissionRequest({ permission: { tool, command, paths, diff, input } }
       {paths && (
         <ul class="files mono">
           {paths.map((path) => (
-            <li>{reveal(path)}</li>
+            <li>{reveal(short(path))}</li>
           ))}
         </ul>
       )}
       {command && <CodeBlock code={reveal(command)} language="bash" label="Command" wrap />}
-      {diff && <CodeBlock code={reveal(diff)} language="diff" label="Change" wrap />}
+      {change && <CodeBlock code={reveal(change)} language="diff" label="Change" wrap />}
       {input && <CodeBlock code={reveal(input)} language="json" label="Arguments" wrap />}
     </>
   );

@@ -13,7 +13,7 @@ export const modes: Record<Mode, Choice> = {
 };
 
 export const deliveries: Record<Delivery, Choice> = {
-  auto: { label: "Steer if possible", hint: "Goes into the running turn, or else waits." },
+  auto: { label: "Automatic", hint: "Steers the running turn, or else waits." },
   queue: { label: "Queue", hint: "Waits for a turn of its own." },
   interrupt: { label: "Interrupt", hint: "Stops the running turn and runs next." },
   reject: { label: "Only if idle", hint: "Is refused while the conversation is busy." },

@@ -2,12 +2,12 @@ import { attempt } from "../state/toasts";
 
 const examples = [
   ["/ask", "Answer a question"],
-  ["/permission npm test", "Allow a command"],
+  ["/permission make", "Allow a command"],
   ["/plan", "Approve a plan"],
   ["/sleep 30s", "Steer a running turn"],
   ["/stream 100 20ms", "Stream a reply"],
   ["/background 20s", "Leave a task running"],
-  ["/compact 5s", "Wait out a compaction"],
+  ["/compact 5s", "See a compaction"],
   ["/fail", "See a retry"],
   ["/crash", "Crash the agent"],
   ["/hang", "Stop a silent turn"],

@@ -60,12 +60,15 @@ export function StartPage() {
     navigate(`/c/${id}`);
   }
 
+  // With no agent installed there is little to set up, so the examples come first.
+  const examples = provider?.id === "demo" && <Examples onPick={start} />;
   return (
     <Page title="New conversation">
       <div class="scroller">
         <div class="start">
           <h2>What shall we work on?</h2>
-          <Composer id="new" placeholder="Describe a task, or ask a question" label="Send" onSend={start} />
+          <Composer id="new" placeholder="Describe a task" label="Send" onSend={start} />
+          {ready.length === 1 && examples}
           <div class="setup">
             <b>Provider</b>
             {providers.value ? (
@@ -103,7 +106,7 @@ export function StartPage() {
               </>
             )}
           </div>
-          {provider?.id === "demo" && <Examples onPick={start} />}
+          {ready.length > 1 && examples}
         </div>
       </div>
     </Page>

@@ -1,7 +1,7 @@
 import { unwrap, type Conversation } from "@oar-relay/sdk";
 import { computed, signal } from "@preact/signals";
 import { api, inTime, relay } from "./relay";
-import { keepInSync, noteConnection } from "./sync";
+import { keepInSync, type StreamOptions } from "./sync";
 
 /** Undefined until the list has been fetched. */
 export const conversationsById = signal<ReadonlyMap<string, Conversation>>();
@@ -29,13 +29,13 @@ async function fetchAll(signal: AbortSignal) {
 }
 
 /** A busy relay changes many conversations a second, so changes are shown in batches. */
-async function stream(signal: AbortSignal) {
+async function stream({ signal, onState }: StreamOptions) {
   let changed: Map<string, Conversation> | undefined;
   const show = () => {
     if (changed && !signal.aborted) conversationsById.value = changed;
     changed = undefined;
   };
-  for await (const { event, data } of relay.followList({ signal, onState: noteConnection })) {
+  for await (const { event, data } of relay.followList({ signal, onState })) {
     if (event === "reset") {
       changed = undefined;
       await fetchAll(signal);

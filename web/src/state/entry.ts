@@ -11,7 +11,7 @@ export class Entry {
   /** By index. It has gaps until `loadActivity` fills them. */
   readonly activity = signal<ReadonlyMap<number, Activity>>(new Map());
   #reply: Reply;
-  #painting: number | undefined;
+  #paintDue = false;
 
   constructor(message: Message) {
     this.message = signal(message);
@@ -35,11 +35,14 @@ export class Entry {
 
   /** Returns false if text is missing before the delta. */
   append(delta: Delta): boolean {
-    this.#painting ??= setTimeout(() => {
-      this.#painting = undefined;
-      this.text.value = this.#reply.text;
-    }, paintMs);
+    if (!this.#paintDue) setTimeout(() => this.#paint(), paintMs);
+    this.#paintDue = true;
     return this.#reply.apply(delta);
+  }
+
+  #paint() {
+    this.#paintDue = false;
+    this.text.value = this.#reply.text;
   }
 
   /** Where in the reply's text an offset in bytes falls. */

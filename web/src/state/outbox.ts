@@ -2,7 +2,7 @@
 // second tab sends it again.
 
 import { newKey, RelayError, type Delivery, type Message } from "@oar-relay/sdk";
-import { effect, signal, untracked } from "@preact/signals";
+import { signal } from "@preact/signals";
 import { relay } from "./relay";
 import { keep, loadAll } from "./storage";
 import { reachable } from "./sync";
@@ -95,18 +95,15 @@ export function runOutbox(): () => void {
     if (key?.startsWith(prefix)) outbox.value = read();
   };
   addEventListener("storage", reread);
-  const stopFlushing = effect(() => {
-    if (outbox.value.length > 0) untracked(() => void flush());
-  });
   // When the connection changes, the request under way may never be answered.
-  const stopWaking = effect(() => {
-    if ([wakeUps.value, reachable.value].some(Boolean)) request?.abort();
-    untracked(() => void flush());
-  });
+  const startOver = () => {
+    request?.abort();
+    void flush();
+  };
+  const subscriptions = [wakeUps.subscribe(startOver), reachable.subscribe(startOver), outbox.subscribe(() => void flush())];
   return () => {
     running = false;
     removeEventListener("storage", reread);
-    stopFlushing();
-    stopWaking();
+    for (const unsubscribe of subscriptions) unsubscribe();
   };
 }

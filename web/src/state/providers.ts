@@ -1,12 +1,14 @@
 import { unwrap, type FixRequest, type Provider } from "@oar-relay/sdk";
 import { signal } from "@preact/signals";
 import { api } from "./relay";
+import { keep, load } from "./storage";
 
-/** Undefined until they have been fetched. */
-export const providers = signal<Provider[]>();
+/** A worker can take seconds to check its agents, so the list of the last visit stands in until then. */
+export const providers = signal(load("providers") as Provider[] | undefined);
 
 export async function loadProviders() {
   providers.value = (await unwrap(api.GET("/v1/providers"))).items;
+  keep("providers", providers.value);
 }
 
 export function findProvider(id: string | undefined): Provider | undefined {

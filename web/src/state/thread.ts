@@ -2,7 +2,7 @@ import { unwrap, type Conversation, type ConversationEvent, type Message } from 
 import { batch, computed, signal } from "@preact/signals";
 import { Entry } from "./entry";
 import { api, hasStatus, inTime, relay } from "./relay";
-import { noteConnection, type Source } from "./sync";
+import type { Source, StreamOptions } from "./sync";
 
 const firstPage = 20;
 const laterPage = 50;
@@ -50,11 +50,11 @@ export class Thread implements Source {
     }
   }
 
-  async stream(signal: AbortSignal) {
+  async stream({ signal, onState }: StreamOptions) {
     if (this.#after === undefined) await this.fetch(signal);
     if (this.gone.value) return;
     try {
-      for await (const event of relay.follow(this.id, { after: this.#after, signal, onState: noteConnection })) {
+      for await (const event of relay.follow(this.id, { after: this.#after, signal, onState })) {
         this.#after = batch(() => this.#apply(event)) ? event.id : undefined;
         if (this.#after === undefined) return;
       }
@@ -143,8 +143,10 @@ export class Thread implements Source {
       case "deleted":
         this.gone.value = true;
         return true;
-      default:
-        return event !== "reset";
+      case "reset":
+        return false;
+      default: // from a newer relay
+        return true;
     }
   }
 }

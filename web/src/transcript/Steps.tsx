@@ -3,6 +3,7 @@ import { Ban, Check, Info, ListTree, LoaderCircle, X } from "lucide-preact";
 import { CodeBlock } from "../markdown/CodeBlock";
 import { Fold } from "../ui/Fold";
 import { count, formatDuration } from "../ui/format";
+import { useShortPath } from "./workspace";
 
 const marks = {
   running: <LoaderCircle class="spin good" role="img" aria-label="Running" />,
@@ -16,6 +17,7 @@ const maxUnfolded = 3;
 
 function Step({ step }: { step: Activity }) {
   const { kind, tool, summary, status = "done", input, output, started_at, ended_at } = step;
+  const short = useShortPath();
   if (kind === "notice") {
     return (
       <p class="note">
@@ -27,7 +29,7 @@ function Step({ step }: { step: Activity }) {
     <>
       {marks[status]}
       <b>{tool}</b>
-      <span class="clip mono">{summary}</span>
+      <span class="clip mono">{short(summary)}</span>
     </>
   );
   return (

@@ -6,6 +6,7 @@ import { Button } from "../ui/Button";
 import { Turn } from "./Turn";
 import { Unsent } from "./Unsent";
 import type { Follow } from "./useFollow";
+import { Workspace } from "./workspace";
 
 /** The newest turns show their activity unasked. */
 const recentTurns = 5;
@@ -58,7 +59,9 @@ export function Transcript({ thread, follow }: { thread: Thread; follow: Follow 
             </Button>
           )}
           <Blank thread={thread} />
-          <Turns thread={thread} />
+          <Workspace.Provider value={thread.conversation.value?.workspace}>
+            <Turns thread={thread} />
+          </Workspace.Provider>
           <Unsent thread={thread} />
         </div>
       </section>

@@ -90,7 +90,7 @@ export function ModelInput({
         id={id}
         type="text"
         list={`${id}-models`}
-        placeholder="Provider's default"
+        placeholder="Default"
         autocapitalize="off"
         spellcheck={false}
         defaultValue={value}

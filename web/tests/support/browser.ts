@@ -1,14 +1,14 @@
-import { existsSync } from "node:fs";
-import path from "node:path";
+import { findProgram } from "./programs.ts";
 
-const folders = process.env.PATH?.split(path.delimiter) ?? [];
-const candidates = [
-  ...["chromium", "chromium-browser", "google-chrome"].flatMap((name) => folders.map((folder) => path.join(folder, name))),
+const executablePath = [
+  "chromium",
+  "chromium-browser",
+  "google-chrome",
   "/Applications/Chromium.app/Contents/MacOS/Chromium",
   "/Applications/Google Chrome.app/Contents/MacOS/Google Chrome",
-];
-
-const executablePath = candidates.find(existsSync);
+]
+  .map(findProgram)
+  .find(Boolean);
 if (!executablePath) throw new Error("The tests need Chromium or Chrome on the PATH.");
 
 /** A name for loopback that the browser does not take for a secure context, like an address on a local network. */

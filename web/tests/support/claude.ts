@@ -15,7 +15,10 @@ export interface Step {
   status?: number;
 }
 
-const pinnedCli = path.join(root, `scripts/tools/node_modules/@anthropic-ai/claude-code-${process.platform}-${process.arch}/claude`);
+const pinnedCli = path.join(
+  root,
+  `scripts/tools/node_modules/@anthropic-ai/claude-code-${process.platform}-${process.arch}/claude`,
+);
 
 function answer(response: ServerResponse, model: string, id: number, { text, tool, status }: Step) {
   if (status) {
@@ -36,7 +39,10 @@ function answer(response: ServerResponse, model: string, id: number, { text, too
   if (text) block({ type: "text", text: "" }, { type: "text_delta", text });
   if (tool) {
     const [name, input] = tool;
-    block({ type: "tool_use", id: `toolu_${id}`, name, input: {} }, { type: "input_json_delta", partial_json: JSON.stringify(input) });
+    block(
+      { type: "tool_use", id: `toolu_${id}`, name, input: {} },
+      { type: "input_json_delta", partial_json: JSON.stringify(input) },
+    );
   }
   emit("message_delta", { delta: { stop_reason: tool ? "tool_use" : "end_turn" }, usage: { output_tokens: 160 } });
   emit("message_stop");
@@ -59,11 +65,7 @@ export async function startModel() {
   await once(server.listen(0, "127.0.0.1"), "listening");
   const url = `http://127.0.0.1:${(server.address() as AddressInfo).port}`;
   const environment: Environment = {
-    PATH: "/usr/bin:/bin",
     OAR_CLAUDE_PATH: pinnedCli,
-    OAR_COPILOT_PATH: "/nonexistent",
-    OAR_GROK_PATH: "/nonexistent",
-    OAR_CURSOR_PATH: "/nonexistent",
     CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC: "1",
     ANTHROPIC_API_KEY: "dummy",
     ANTHROPIC_BASE_URL: url,

@@ -1,16 +1,19 @@
 import { Relay, unwrap, type NewConversation } from "@oar-relay/sdk";
 import { spawn, type ChildProcess } from "node:child_process";
 import { once } from "node:events";
-import { mkdir, mkdtemp, realpath, rm } from "node:fs/promises";
+import { mkdir, mkdtemp, realpath, rm, symlink } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import path from "node:path";
 import { binary } from "./build.ts";
+import { findProgram } from "./programs.ts";
 
 export type Environment = Record<string, string>;
 
+const basicTools = ["bash", "cat", "env", "git", "ps", "sh", "sleep", "tail", "touch"];
+
 /** The built relay on loopback, with a home of its own and nothing of this machine's environment. */
 export class Server {
-  readonly token = "a token+with/odd=signs&";
+  readonly token = "a-token+with/odd=signs&";
   url = "http://127.0.0.1:0";
   client = new Relay();
   output = "";
@@ -21,10 +24,14 @@ export class Server {
   static async create(): Promise<Server> {
     const server = new Server(await realpath(await mkdtemp(path.join(tmpdir(), "oar-web-"))));
     await mkdir(server.programs);
+    for (const name of basicTools) {
+      const program = findProgram(name);
+      if (program) await symlink(program, path.join(server.programs, name));
+    }
     return server;
   }
 
-  /** The one folder on the relay's PATH. */
+  /** The one folder on the relay's PATH, so that it finds no agent that this machine has. */
   get programs() {
     return path.join(this.home, ".programs");
   }
@@ -36,7 +43,10 @@ export class Server {
   /** A second start is on the same address and data as the first. */
   async start(environment: Environment = {}) {
     const env = { HOME: this.home, PATH: this.programs, OAR_TOKEN: this.token, OAR_ADDR: new URL(this.url).host, ...environment };
-    const child = (this.#child = spawn(binary, ["serve"], { cwd: this.home, env: { OAR_SHUTDOWN_GRACE: "1ms", ...env } }));
+    const child = (this.#child = spawn(binary, ["serve"], {
+      cwd: this.home,
+      env: { SHELL: path.join(this.programs, "bash"), OAR_SHUTDOWN_GRACE: "1ms", ...env },
+    }));
     this.output = "";
     this.url = await new Promise((resolve, reject) => {
       for (const stream of [child.stdout, child.stderr]) {
