@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"io"
 	"path/filepath"
+	"runtime/debug"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -182,7 +184,12 @@ type readerFunc func() error
 func (f readerFunc) Read([]byte) (int, error) { return 0, f() }
 
 func TestALargeConversationAppearsWholeOrNotAtAll(t *testing.T) {
-	for name, size := range map[string][2]int{"many messages": {10_000, 10}, "long replies": {3, turn.MaxReplyBytes}} {
+	sizes := map[string][2]int{"many messages": {10_000, 10}, "long replies": {3, turn.MaxReplyBytes}}
+	// The race detector takes minutes over that much JSON. These still need more than one batch.
+	if build, _ := debug.ReadBuildInfo(); slices.Contains(build.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+		sizes = map[string][2]int{"many messages": {1500, 10}, "long replies": {3, 2 << 20}}
+	}
+	for name, size := range sizes {
 		messages, reply := size[0], strings.Repeat("r", size[1])
 		file := longExport("long", messages, reply)
 		t.Run(name, func(t *testing.T) {
