@@ -17,7 +17,7 @@ import (
 
 const (
 	// conversationLength is how many messages a client sends before it moves on to a new conversation.
-	conversationLength = 100
+	conversationLength = 200
 	// backlog is how many unfinished messages make a client wait.
 	backlog = 4
 )
@@ -29,6 +29,8 @@ type client struct {
 	path   string
 	history.Conversation
 	watchers []*watcher
+	// meddledWith is the last turn that the client steered or stopped.
+	meddledWith string
 	// mu guards the sends while two requests race.
 	mu sync.Mutex
 }
@@ -74,25 +76,39 @@ func (r *run) converse(ctx context.Context, number uint64) (err error) {
 	return r.remove(ctx, c.path)
 }
 
+// talk keeps a few messages unfinished, and steers or stops each turn that it sees at work.
 func (c *client) talk(ctx context.Context) error {
 	for len(c.Sends) < conversationLength && !c.run.enough() {
-		if err := c.awaitBacklog(ctx, backlog-1); err != nil {
-			return err
+		var working history.Message
+		err := c.answerUntil(ctx, func(unfinished int, current history.Message) bool {
+			if script, _ := history.ParseScript(current.Text); script.Errand == history.Work && current.ID != c.meddledWith {
+				working, c.meddledWith = current, current.ID
+			}
+			return unfinished < backlog || working.ID != ""
+		})
+		switch {
+		case err != nil:
+		case working.ID == "":
+			sleep(ctx, c.run.pause(c.random))
+			err = c.send(ctx, c.random.IntN(8) == 0)
+		case c.random.IntN(5) == 0:
+			err = c.stop(ctx, working)
+		default:
+			err = c.send(ctx, true)
 		}
-		sleep(ctx, c.run.pause(c.random))
-		if err := c.act(ctx); err != nil {
+		if err != nil {
 			return err
 		}
 	}
-	return c.awaitBacklog(ctx, 0)
+	return nil
 }
 
-// awaitBacklog answers cards until at most so many messages are unfinished.
-func (c *client) awaitBacklog(ctx context.Context, most int) error {
+// answerUntil answers cards until the first watcher's view is as wanted.
+func (c *client) answerUntil(ctx context.Context, wanted func(unfinished int, current history.Message) bool) error {
 	w := c.watchers[0]
 	for giveUp := time.After(patience); ; {
 		unfinished, current := w.view()
-		if err := c.answer(ctx, current); err != nil || unfinished <= most {
+		if err := c.answer(ctx, current); err != nil || wanted(unfinished, current) {
 			return err
 		}
 		select {
@@ -109,20 +125,23 @@ func (c *client) awaitBacklog(ctx context.Context, most int) error {
 	}
 }
 
-// act sends a message, and now and then cancels it or stops the turn.
-func (c *client) act(ctx context.Context) error {
+// send sends a message, and now and then cancels it.
+func (c *client) send(ctx context.Context, steer bool) error {
 	script := history.Script{Conversation: c.Name, Number: len(c.Sends) + 1, Errand: history.Say}
 	switch roll := c.random.IntN(100); {
 	case roll < 2:
 		script.Errand, script.Millis = history.Work, 500+c.random.IntN(2500)
 	case roll < 35:
-		script.Errand, script.Millis = history.Work, 5+c.random.IntN(80)
+		script.Errand, script.Millis = history.Work, 5+c.random.IntN(300)
 	case roll < 42:
 		script.Errand = history.Ask
 	}
 	send := &history.Send{Text: script.String(), Span: history.Span{From: time.Now()}, Answers: map[string][]string{}}
 	c.Sends = append(c.Sends, send)
-	body := object{"text": send.Text, "delivery": []string{"auto", "queue"}[c.random.IntN(2)]}
+	body := object{"text": send.Text, "delivery": "queue"}
+	if steer {
+		body["delivery"] = "auto"
+	}
 	err := c.race(func(int) error {
 		_, err := c.change(ctx, send, post(c.path+"/messages", send.Text, body))
 		return err
@@ -135,17 +154,16 @@ func (c *client) act(ctx context.Context) error {
 	}
 	c.run.acknowledged.Add(1)
 
-	roll := c.random.IntN(100)
-	if roll < 8 {
-		send.CancelAsked = true
+	if send.CancelAsked = c.random.IntN(12) == 0; send.CancelAsked {
 		send.CancelAccepted, err = c.change(ctx, send, post(c.path+"/messages/"+send.Responses[0].ID+"/cancel", "", nil))
-	} else if _, current := c.watchers[0].view(); roll < 14 && current.ID != "" {
-		running := c.sendOf(current)
-		running.StopAsked = true
-		var accepted bool
-		accepted, err = c.change(ctx, running, post(c.path+"/messages/"+current.ID+"/stop", "", nil))
-		running.StopAccepted = running.StopAccepted || accepted
 	}
+	return err
+}
+
+func (c *client) stop(ctx context.Context, message history.Message) error {
+	send := c.sendOf(message)
+	accepted, err := c.change(ctx, send, post(c.path+"/messages/"+message.ID+"/stop", "", nil))
+	send.StopAsked, send.StopAccepted = true, send.StopAccepted || accepted
 	return err
 }
 
@@ -213,9 +231,10 @@ func (c *client) answer(ctx context.Context, message history.Message) error {
 
 // settle waits until every message is final and every watcher has come to the transcript's end.
 func (c *client) settle(ctx context.Context) (err error) {
+	idle := func(unfinished int, _ history.Message) bool { return unfinished == 0 }
 	gaveUp := await(ctx, "all is final and every watcher has seen so", func() bool {
 		c.Transcript = history.Page{}
-		if err = errors.Join(c.awaitBacklog(ctx, 0), c.run.get(ctx, transcriptOf(c.path), &c.Transcript)); err != nil {
+		if err = errors.Join(c.answerUntil(ctx, idle), c.run.get(ctx, transcriptOf(c.path), &c.Transcript)); err != nil {
 			return true
 		}
 		return !slices.ContainsFunc(c.Transcript.Items, func(m history.Message) bool { return !m.Final() }) &&

@@ -58,6 +58,8 @@ type Options struct {
 	// Drain is how long Asynq may take to recover the tasks of dead workers, which is minutes. If it
 	// is 0, tasks that wait for that count as no leak.
 	Drain time.Duration
+	// Enough, once closed, ends the load early. All is still checked.
+	Enough <-chan struct{}
 	// Log gets a line for each fault and violation.
 	Log io.Writer
 }
@@ -164,7 +166,18 @@ func (r *run) load(ctx context.Context, steps [][]blow) error {
 	return context.Cause(ctx)
 }
 
-func (r *run) enough() bool { return r.struck.Load() && r.acknowledged.Load() >= int64(r.Messages) }
+func (r *run) enough() bool {
+	return r.struck.Load() && (r.acknowledged.Load() >= int64(r.Messages) || r.cutShort())
+}
+
+func (r *run) cutShort() bool {
+	select {
+	case <-r.Enough:
+		return true
+	default:
+		return false
+	}
+}
 
 func (r *run) pause(random *rand.Rand) time.Duration {
 	return time.Duration(2 * random.Float64() * float64(r.Pause))

@@ -85,7 +85,7 @@ func (r *run) strayKeys(ctx context.Context) (stray []string) {
 	if err != nil {
 		return []string{err.Error()}
 	}
-	queues := []string{"janitor", "pool:faults", "notifications"}
+	queues := []string{"janitor", "pool:faults"}
 	for _, worker := range client.HKeys(ctx, "oar:workers").Val() {
 		queues = append(queues, "worker:"+worker)
 	}
@@ -128,8 +128,11 @@ func (r *run) queueNeeds(ctx context.Context, queue, name string) bool {
 	return false
 }
 
-// idleGoroutines is about twice what an idle oar serve runs, less the runtime's own.
+// idleGoroutines is about twice what an idle oar serve runs, less the bounded ones.
 const idleGoroutines = 120
+
+// bounded matches the goroutines that come with each core, and with each pooled connection to the embedded store.
+var bounded = regexp.MustCompile(`created by (runtime\.|\S+/miniredis/v2/server\.)`)
 
 // conversationFrame matches code that only runs for a conversation.
 var conversationFrame = regexp.MustCompile(`oar/(internal/session\.\(\*(session|live)\)|internal/agent/claude\.\(\*session\)|functions\.\(\*API\)\.(follow|await))\S*`)
@@ -139,7 +142,7 @@ func strayGoroutines(output string) (stray []string) {
 	_, dump, _ := strings.Cut(output, "SIGQUIT: quit")
 	count := 0
 	for stack := range strings.SplitSeq(dump, "\n\n") {
-		if strings.HasPrefix(stack, "goroutine ") && !strings.Contains(stack, "created by runtime.") {
+		if strings.HasPrefix(stack, "goroutine ") && !bounded.MatchString(stack) {
 			count++
 		}
 		if frame := conversationFrame.FindString(stack); frame != "" {

@@ -94,6 +94,9 @@ func seeded(seed, stream uint64) *rand.Rand {
 // inflict spreads the steps evenly over the messages. Between two, the relay must take new ones.
 func (r *run) inflict(ctx context.Context, steps [][]blow) error {
 	for i, step := range steps {
+		if r.cutShort() {
+			return nil
+		}
 		due := max(int64(r.Messages*i/len(steps)), r.acknowledged.Load()+int64(r.Clients))
 		for sent := r.acknowledged.Load(); sent < due; sent = r.acknowledged.Load() {
 			if err := await(ctx, "a message is acknowledged", func() bool { return r.acknowledged.Load() > sent }); err != nil {

@@ -51,8 +51,18 @@ func run() (err error) {
 	}
 
 	logging.Disable() // go-redis would report each fault
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	defer stop()
+	ctx, abort := context.WithCancel(context.Background())
+	defer abort()
+	signals, enough := make(chan os.Signal, 2), make(chan struct{})
+	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
+	o.Enough = enough
+	go func() {
+		<-signals
+		fmt.Println("Ending the load and checking what there is. A second signal aborts.")
+		close(enough)
+		<-signals
+		abort()
+	}()
 	if o.Dir, err = os.MkdirTemp("", "faults"); err != nil {
 		return err
 	}
