@@ -32,6 +32,19 @@ func (w *Worker) keepBeating() {
 	})
 }
 
+// keepFindingOrphans looks after each reconnect, as the new Redis may know less than the old one did.
+func (w *Worker) keepFindingOrphans() {
+	owed := false
+	w.every(w.Config.HeartbeatInterval, func() {
+		select {
+		case <-w.connected:
+			owed = true
+		default:
+		}
+		owed = owed && w.sessions.FindOrphans(w.ctx) != nil
+	})
+}
+
 // beat also registers the worker: at its start, and after a janitor took it for dead.
 func (w *Worker) beat(ctx context.Context) error {
 	registered, err := w.Store.Beat(ctx, w.id, w.sessions.Tokens(), w.Config.OfflineTimeout)

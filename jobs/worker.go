@@ -51,6 +51,9 @@ type Worker struct {
 	cancel context.CancelFunc
 	loops  sync.WaitGroup
 
+	// connected has a value from when the worker subscribes until it has followed that up.
+	connected chan struct{}
+
 	// registering is held while the registration is changed and stored.
 	registering  chan struct{}
 	registration turn.Worker
@@ -65,7 +68,8 @@ func StartWorker(ctx context.Context, relay Relay, site Site) (*Worker, error) {
 	id := relay.Config.Pool + "-" + store.Nonce()[:6]
 	relay.Log = relay.Log.With("worker", id)
 	w := &Worker{
-		Relay: relay, id: id, workspaces: site.Workspaces, catalog: providers.NewCatalog(site.Drivers), registering: make(chan struct{}, 1),
+		Relay: relay, id: id, workspaces: site.Workspaces, catalog: providers.NewCatalog(site.Drivers),
+		registering: make(chan struct{}, 1), connected: make(chan struct{}, 1),
 		registration: turn.Worker{ID: id, Pool: relay.Config.Pool, Process: proc.Self(), Concurrency: relay.Config.Concurrency, StartedAt: relay.Store.Now()},
 	}
 	w.ctx, w.cancel = context.WithCancel(context.WithoutCancel(ctx))
@@ -73,13 +77,11 @@ func StartWorker(ctx context.Context, relay Relay, site Site) (*Worker, error) {
 		Worker: id, Store: relay.Store, Drivers: site.Drivers, Workspaces: site.Workspaces, Tools: site.Tools,
 		Concurrency: relay.Config.Concurrency, Log: relay.Log,
 	})
-	listening := make(chan struct{})
-	connected := sync.OnceFunc(func() { close(listening) })
 	w.loops.Go(func() {
-		w.Store.Listen(w.ctx, id, store.Inbox{Wake: w.sessions.Wake, WakeAll: func() { connected(); w.sessions.WakeAll() }, Answer: w.answer})
+		w.Store.Listen(w.ctx, id, store.Inbox{Wake: w.sessions.Wake, WakeAll: w.onConnect, Answer: w.answer})
 	})
 	select {
-	case <-listening: // so that nobody who sees the registration calls in vain
+	case <-w.connected: // so that nobody who sees the registration calls in vain
 	case <-time.After(store.Timeout):
 	}
 
@@ -97,7 +99,16 @@ func StartWorker(ctx context.Context, relay Relay, site Site) (*Worker, error) {
 	}
 	w.loops.Go(w.keepBeating)
 	w.loops.Go(w.keepCheckingProviders)
+	w.loops.Go(w.keepFindingOrphans)
 	return w, nil
+}
+
+func (w *Worker) onConnect() {
+	w.sessions.WakeAll()
+	select {
+	case w.connected <- struct{}{}:
+	default:
+	}
 }
 
 func (w *Worker) queues() []string {

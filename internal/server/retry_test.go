@@ -272,3 +272,30 @@ func TestATurnThatALiveWorkerDoesNotReportIsStuckAfterTenMinutes(t *testing.T) {
 		assert.True(t, a.isClosed())
 	})
 }
+
+func TestATurnWhoseEndRedisLostDoesNotHoldItsQueueUntilItIsStuck(t *testing.T) {
+	for name, agentEnds := range map[string]bool{"with its agent warm": false, "with its agent gone": true} {
+		t.Run(name, func(t *testing.T) {
+			rt.Virtual(t, func(t *testing.T, w *rt.World) {
+				agents := usePuppets(t, w, "claude")
+				api, worker := w.API(), w.Worker()
+				c := api.Create(rt.JSON{"provider": "claude"})
+				message, a := c.Send("work"), agents.next()
+				prompt := a.expect("prompt")
+				key := "oar:conversation:" + c.ID
+				whileRunning := w.Redis.HGetAll(t.Context(), key).Val()
+				if a.answer(prompt, "lost"); agentEnds {
+					a.do(agent.Died{})
+				}
+
+				worker.Cut()
+				require.NoError(t, w.Redis.HSet(t.Context(), key, whileRunning).Err())
+				require.NoError(t, w.Redis.ZAdd(t.Context(), "oar:active", redis.Z{Member: c.ID}).Err())
+				worker.Mend()
+				a = agents.next()
+				a.answer(a.expect("prompt"), "again")
+				assert.Less(t, c.Reach(message, turn.Done).FinishedAt.Sub(message.CreatedAt), time.Minute)
+			})
+		})
+	}
+}

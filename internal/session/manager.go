@@ -113,6 +113,21 @@ func (m *Manager) WakeAll() {
 	}
 }
 
+// FindOrphans looks for attempts that the store says run here, in conversations that have no session.
+func (m *Manager) FindOrphans(ctx context.Context) error {
+	ids, err := m.Store.Active(ctx)
+	if err != nil {
+		return err
+	}
+	return m.Store.Each(ctx, ids, func(ctx context.Context, id string) error {
+		state, err := m.Store.State(ctx, id)
+		if err == nil && state.Turn != nil && state.Seat.Worker == m.Worker {
+			m.Run(Task{Conversation: id}) // claims nothing, but has a session look
+		}
+		return err
+	})
+}
+
 // AwaitEnd waits until a deleted conversation has no agent here.
 func (m *Manager) AwaitEnd(ctx context.Context, conversation string) {
 	m.mu.Lock()

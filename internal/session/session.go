@@ -116,6 +116,9 @@ func (s *session) idle() bool {
 // wake-up that is lost or comes twice does no harm.
 func (s *session) follow() {
 	s.letGoIfReplaced()
+	if s.attempt == nil && s.state.Turn != nil && s.state.Seat.Worker == s.m.Worker {
+		s.handBackOrphan()
+	}
 	if s.attempt != nil && s.live.ready && s.state.HasSteers(s.m.Store.Rules()) {
 		s.reread()
 	}
@@ -144,6 +147,19 @@ func (s *session) letGoIfReplaced() {
 	if s.live != nil && (replaced || s.state.Seat.ID != string(s.live.seat)) {
 		s.endAgent()
 	}
+}
+
+// handBackOrphan ends an attempt that the store says runs here, and that does not. That happens when
+// Redis loses its latest writes, and would otherwise hold the queue until the turn counts as stuck.
+func (s *session) handBackOrphan() {
+	finish := turn.Finish{Attempt: s.state.Turn.Attempt, Cause: turn.CauseWorkerDied, Detail: "The store lost the end of this attempt.", AgentGone: true}
+	for _, steer := range s.state.Turn.Steers {
+		finish.Unknown = append(finish.Unknown, steer.Seq)
+	}
+	if s.live != nil {
+		s.endAgent()
+	}
+	s.commit(finish)
 }
 
 func (s *session) windDown() {
