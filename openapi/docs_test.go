@@ -69,9 +69,9 @@ func TestTheShellExamplesPrintWhatTheySay(t *testing.T) {
 				require.NoError(t, err)
 				require.NoError(t, os.Symlink(path, filepath.Join(host.Env["PATH"], name)))
 			}
-			env := append(host.Command().Env, "OAR_URL="+host.Start("serve").URL)
+			host.Env["OAR_URL"] = host.Start("serve").URL
 			script := strings.Join(examples(t, page, "sh"), "")
-			assert.Equal(t, promised(t, script), execute(t, t.TempDir(), env, "sh", "-ec", script))
+			assert.Equal(t, promised(t, script), execute(t, t.TempDir(), host.Command().Env, "sh", "-ec", script))
 		})
 	}
 }

@@ -65,7 +65,7 @@ type requester struct {
 
 func (q requester) Do(request *http.Request) (*http.Response, error) {
 	request.Header.Set("Authorization", "Bearer "+q.token)
-	response, err := q.relay.HTTP.Do(request) //nolint:gosec // the caller chose the address
+	response, err := q.relay.HTTP.Do(request)
 	if err != nil || response.StatusCode < http.StatusMultipleChoices {
 		return response, err
 	}

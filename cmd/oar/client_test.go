@@ -115,7 +115,9 @@ func TestAConversationWorksInTheCurrentFolderAndCanBeContinued(t *testing.T) {
 	assert.Regexp(t, `^ID .*\n\w+ +demo +done +0 +.* other\n$`, elsewhere.ok("ls", "--here"))
 
 	again := []string{"send", "-p", "demo", "--key", "k", "--json", "once"}
-	assert.Equal(t, s.ok(again...), s.ok(again...))
+	first := s.ok(again...)
+	assert.Equal(t, first, s.ok(again...))
+	assert.Contains(t, s.fails(exitError, "send", "-p", "demo", "-w", "absent", "hi"), filepath.Join(s.folder, "absent"))
 }
 
 func TestAPromptIsReadAsPeopleSaveIt(t *testing.T) {
@@ -130,7 +132,7 @@ func TestAPromptIsReadAsPeopleSaveIt(t *testing.T) {
 	assert.Len(t, stdout, len("echo: \n")+len(longest))
 
 	before := s.ok("ls", "--json")
-	for stdin, cause := range map[string]string{" \r\n": "is empty", longest + "x": "longer than 1 MiB", "\xe9": "not text in UTF-8"} {
+	for stdin, cause := range map[string]string{"\ufeff": "is empty", longest + "x": "longer than 1 MiB", "\xe9": "not text in UTF-8"} {
 		_, stderr := s.expect(exitUsage, stdin, "send", "-p", "demo")
 		assert.Contains(t, stderr, cause)
 	}

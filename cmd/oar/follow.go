@@ -236,7 +236,9 @@ func (f *follower) outcome() error {
 }
 
 // resume is the command that takes up the message again.
-func (f *follower) resume() string { return fmt.Sprintf("oar tail %s %s", f.conversation, f.message.ID) }
+func (f *follower) resume() string {
+	return fmt.Sprintf("oar tail %s %s", f.conversation, f.message.ID)
+}
 
 func (f *follower) offerStop() error {
 	leave := exit(exitInterrupted, "The turn goes on. Follow it with: %s", f.resume())

@@ -80,7 +80,9 @@ func recent(ctx context.Context, relay *openapi.Relay, wanted labels, limit uint
 	}
 }
 
-func worksIn(c openapi.Conversation, folder string) bool { return c.Workspace == folder || c.Repo == folder }
+func worksIn(c openapi.Conversation, folder string) bool {
+	return c.Workspace == folder || c.Repo == folder
+}
 
 // latestHere returns the id of the conversation that was last used in the current folder.
 func latestHere(ctx context.Context, relay *openapi.Relay) (string, error) {

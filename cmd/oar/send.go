@@ -4,6 +4,7 @@ import (
 	"context"
 	"os"
 	"path/filepath"
+	"runtime/debug"
 	"strings"
 	"time"
 
@@ -57,6 +58,7 @@ A pipe or a file gets the final reply, once.
 	completeFlag(cmd, "conversation", completeConversations(environ))
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		debug.SetGCPercent(400) // a long prompt comes back in each event, and collecting those took a third of the time
 		if err := s.checkFlags(); err != nil {
 			return err
 		}
@@ -158,7 +160,12 @@ func (s *sender) newConversation(ctx context.Context, relay *openapi.Relay) (id 
 		if !given("workspace") && !given("repo") {
 			create.Workspace = "."
 		}
-		create.Workspace, create.Repo = absolute(create.Workspace), absolute(create.Repo)
+		if create.Workspace != "" && !strings.HasPrefix(create.Workspace, "~") {
+			create.Workspace = absolute(create.Workspace)
+		}
+		if _, err := os.Stat(create.Repo); err == nil { // anything else may be a URL
+			create.Repo = absolute(create.Repo)
+		}
 	}
 	conversation, err := relay.Create(ctx, create, openapi.Key(s.key))
 	if err != nil {
@@ -195,14 +202,13 @@ func onlyProvider(ctx context.Context, relay *openapi.Relay) (string, error) {
 	return "", exit(exitUsage, "choose an agent with --provider: %s", strings.Join(ready, ", "))
 }
 
-// absolute resolves a path that exists here. Anything else, such as a URL, is for the worker to judge.
+// absolute spells a path as a worker does. What it cannot resolve, the worker refuses with the cause.
 func absolute(path string) string {
-	full, err := filepath.Abs(path)
-	if err == nil {
-		full, err = filepath.EvalSymlinks(full)
+	if full, err := filepath.Abs(path); err == nil {
+		path = full
 	}
-	if path == "" || err != nil {
-		return path
+	if resolved, err := filepath.EvalSymlinks(path); err == nil {
+		path = resolved
 	}
-	return full
+	return path
 }

@@ -137,7 +137,9 @@ func TestCtrlCOffersToStopTheTurn(t *testing.T) {
 	s := newShell(t, nil)
 	relay := s.Start("serve")
 	conversation := relay.Create(nil)
-	send := func(prompt string) *terminal { return s.atTerminal(nil, "send", "--conversation", conversation.ID, prompt) }
+	send := func(prompt string) *terminal {
+		return s.atTerminal(nil, "send", "--conversation", conversation.ID, prompt)
+	}
 
 	send("/sleep 1h").shows("• sleep").types(ctrlC).shows("Stop the turn?").types("\n").shows("The turn goes on").exits(exitInterrupted)
 	send("second").shows("Queued").types(ctrlC).shows("Cancel the queued message?").types(ctrlC).exits(exitInterrupted)
