@@ -81,7 +81,7 @@ func (c *client) talk(ctx context.Context) error {
 	for len(c.Sends) < conversationLength && !c.run.enough() {
 		var working history.Message
 		err := c.answerUntil(ctx, func(unfinished int, current history.Message) bool {
-			if script, _ := history.ParseScript(current.Text); script.Errand == history.Work && current.ID != c.meddledWith {
+			if script, _ := history.ParseScript(current.Text); current.ID != "" && script.Errand != history.Say && current.ID != c.meddledWith {
 				working, c.meddledWith = current, current.ID
 			}
 			return unfinished < backlog || working.ID != ""
@@ -108,7 +108,10 @@ func (c *client) answerUntil(ctx context.Context, wanted func(unfinished int, cu
 	w := c.watchers[0]
 	for giveUp := time.After(patience); ; {
 		unfinished, current := w.view()
-		if err := c.answer(ctx, current); err != nil || wanted(unfinished, current) {
+		if wanted(unfinished, current) {
+			return nil
+		}
+		if err := c.answer(ctx, current); err != nil {
 			return err
 		}
 		select {

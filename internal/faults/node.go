@@ -15,13 +15,12 @@ import (
 	"github.com/oar-relay/oar/internal/faults/history"
 )
 
-const token = "token-for-the-fault-harness" //nolint:gosec // it opens a relay on loopback, for one run
+const token = "token-for-the-fault-harness"
 
 // brisk shortens the relay's waits, so that a fault plays out in seconds.
 var brisk = []string{
 	"OAR_HEARTBEAT_INTERVAL=1s", "OAR_JANITOR_INTERVAL=1s", "OAR_OFFLINE_TIMEOUT=3s",
-	"OAR_INACTIVITY_TIMEOUT=15s",
-	"OAR_RETRY_DIED=200ms", "OAR_RETRY_STUCK=200ms", "OAR_SHUTDOWN_GRACE=300ms", "OAR_CONCURRENCY=32",
+	"OAR_RETRY_DIED=200ms", "OAR_SHUTDOWN_GRACE=300ms", "OAR_CONCURRENCY=32",
 }
 
 // A node is an oar api, worker or serve, through all its restarts.

@@ -7,6 +7,7 @@ import (
 	"context"
 	"encoding/json"
 	"net/http"
+	"slices"
 	"strings"
 	"sync"
 
@@ -131,8 +132,8 @@ func (w *watcher) view() (unfinished int, current history.Message) {
 
 // until returns the events up to the latest with this id, or all of them if there is none.
 func (w *watcher) until(id string) []history.Event {
-	for i := len(w.events) - 1; i >= 0; i-- {
-		if w.events[i].ID == id {
+	for i, event := range slices.Backward(w.events) {
+		if event.ID == id {
 			return w.events[:i+1]
 		}
 	}
