@@ -38,6 +38,17 @@ function markTranscript() {
   }).observe(document, { childList: true, subtree: true });
 }
 
+/** Returns a function that tells how much CPU time the page's main thread has used since. Other load hardly changes that. */
+async function meterCpu(page: Page): Promise<() => Promise<number>> {
+  const devtools = await page.context().newCDPSession(page);
+  await devtools.send("Performance.enable", { timeDomain: "threadTicks" });
+  return async () => {
+    const { metrics } = await devtools.send("Performance.getMetrics");
+    await devtools.detach();
+    return 1000 * (metrics.find(({ name }) => name === "TaskDuration")?.value ?? NaN);
+  };
+}
+
 async function timeOpening(page: Page, open: () => Promise<unknown>): Promise<string> {
   const samples = [];
   for (let n = 0; n < opens; n++) {
@@ -92,11 +103,14 @@ try {
   console.log(`web: opening ${messages} messages by their address: ${byAddress}`);
 
   console.log(`web: key to frame while idle: ${await timeTyping(page, page.waitForTimeout(5000))}`);
+  const cpuUsed = await meterCpu(page);
   const streamed = server.ask(long, streamMegabyte);
   const typing = await timeTyping(page, streamed);
   const { reply, duration_ms = 0 } = await streamed;
+  const cpu = await cpuUsed();
   await page.getByText(reply.slice(-20).trim()).waitFor();
   console.log(`web: key to frame while ${reply.length} bytes stream in ${(duration_ms / 1000).toFixed(1)} s: ${typing}`);
+  console.log(`web: CPU time of the page's main thread meanwhile: ${cpu.toFixed(0)} ms`);
 } finally {
   await browser.close();
   await server.remove();

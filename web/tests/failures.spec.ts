@@ -46,7 +46,7 @@ test.describe("with a short silence watch", () => {
     await chat.begin();
     await chat.send("/hang");
     await expect(chat.turn("/hang")).toContainText(
-      "System note: the Demo runtime sent nothing for 1s while a model request was running, so the relay ended the turn.",
+      "System note: the demo runtime sent nothing for 1s while a model request was running, so the relay ended the turn.",
     );
     await chat.send("/sleep 1h");
     await expect(chat.turn("/sleep 1h")).toContainText("while a tool was running (sleep)");
@@ -95,7 +95,7 @@ test("Install Grok CLI asks first, and shows how it went", async ({ page, chat }
 /** Stands in for a Grok CLI that is signed out, and whose login ends once the file "confirmed" exists. */
 const signedOutGrok = `#!/bin/sh
 if [ "$1" = login ]; then
-  printf 'https://login.example/device\\nABCD-1234\\n' >&2
+  printf 'https://login.example/device\\nABCD-1234\\nWaiting...\\n' >&2
   until [ -e confirmed ]; do sleep 0.1; done
   exit
 fi

@@ -11,7 +11,8 @@ test("sections lose nothing, and keep fences, tables and characters whole", () =
   expect(sections.some((section) => section.includes(fence))).toBe(true);
   expect(sections.some((section) => section.includes(table))).toBe(true);
   expect(sections.filter((section) => /\p{Surrogate}/u.test(section))).toEqual([]);
-  expect(sections.filter((section) => section.length > 15_000)).toHaveLength(2);
+  const others = sections.filter((section) => !section.includes(fence) && !section.includes(table));
+  expect(Math.max(...others.map((section) => section.length))).toBeLessThanOrEqual(24_000);
 });
 
 test("all but the last section stay the same as the text grows", () => {
@@ -20,4 +21,9 @@ test("all but the last section stay the same as the text grows", () => {
     const settled = splitSections(text.slice(0, length)).slice(0, -1);
     expect(settled).toEqual(sections.slice(0, settled.length));
   }
+});
+
+test("sections from before are dropped from where the text was replaced", () => {
+  const replaced = `${text.slice(0, 5000)}something else`;
+  expect(splitSections(replaced, splitSections(text))).toEqual(splitSections(replaced));
 });

@@ -33,7 +33,6 @@ test("an agent's output runs no script and loads nothing", async ({ page, chat, 
     `<img src="/planted" onerror="document.title = 'ran'">`,
     `![pixel](${server.url}/planted)`,
     "[a](javascript:alert(1)) [b](JaVa&#x53;cript:alert(1)) [c](data:text/html,x) [d](/v1/session)",
-    `${"> ".repeat(3000)}deep`,
     "the end",
   ];
   await chat.send(`\n\n${lines.join("\n\n")}`);
@@ -43,6 +42,12 @@ test("an agent's output runs no script and loads nothing", async ({ page, chat, 
   await expect(reply.locator("script, img")).toHaveCount(0);
   await expect(reply.getByRole("link")).toHaveText(["Image: pixel"]);
   expect(requests.filter((url) => url.includes("planted") || !url.startsWith(server.url))).toEqual([]);
+});
+
+test("Markdown that is nested absurdly deep still shows", async ({ page, chat }) => {
+  await chat.begin();
+  await chat.send(`Look:\n\n${"> ".repeat(3000)}the bottom`);
+  await expect(page.locator(".markdown")).toContainText("the bottom");
 });
 
 test("a reply that streams through a reload ends up whole", async ({ page, chat, server }) => {

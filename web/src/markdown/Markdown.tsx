@@ -1,5 +1,5 @@
 import { Lexer } from "marked";
-import { useMemo } from "preact/hooks";
+import { useMemo, useRef } from "preact/hooks";
 import { renderTokens } from "./render";
 import { splitSections } from "./sections";
 
@@ -14,7 +14,8 @@ function Section({ text }: { text: string }) {
 }
 
 export function Markdown({ text }: { text: string }) {
-  const sections = useMemo(() => splitSections(text), [text]);
+  const before = useRef<string[]>([]);
+  const sections = useMemo(() => (before.current = splitSections(text, before.current)), [text]);
   return (
     <div class="markdown">
       {sections.map((section, index) => (

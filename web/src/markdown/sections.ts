@@ -32,13 +32,20 @@ function cutLine(line: string): number {
   return (line.codePointAt(maxLength - 1) ?? 0) > 0xffff ? maxLength - 1 : maxLength;
 }
 
-/** Splits Markdown into sections that stay the same as the text grows, so that a streaming reply renders only its last. */
-export function splitSections(text: string): string[] {
+/**
+ * Splits Markdown into sections that stay the same as the text grows, so that a streaming reply renders only its last.
+ * It takes over what still fits of the sections from before.
+ */
+export function splitSections(text: string, before: readonly string[] = []): string[] {
   const sections = [];
-  for (let start: number | undefined = 0; start !== undefined;) {
-    const end = sectionEnd(text, start);
-    sections.push(text.slice(start, end));
-    start = end;
+  let start = 0;
+  for (const section of before.slice(0, -1)) {
+    if (!text.startsWith(section, start)) break;
+    sections.push(section);
+    start += section.length;
   }
-  return sections;
+  for (let end; (end = sectionEnd(text, start)) !== undefined; start = end) {
+    sections.push(structuredClone(text.slice(start, end))); // a mere slice would keep this whole version of the text alive
+  }
+  return [...sections, text.slice(start)];
 }

@@ -14,7 +14,10 @@ interface Fixtures {
 function watchForFaults(context: BrowserContext): string[] {
   const faults: string[] = [];
   context.on("weberror", (error) => faults.push(String(error.error().stack)));
-  context.on("console", (message) => message.text().includes("Content Security Policy") && faults.push(message.text()));
+  context.on("console", (message) => {
+    if (message.page()?.url().includes("/monitor/")) return; // its policy is there to block its fonts
+    if (message.text().includes("Content Security Policy")) faults.push(message.text());
+  });
   return faults;
 }
 
