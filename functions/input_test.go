@@ -47,6 +47,7 @@ func TestBadInputIsRefusedByItsCauseAndChangesNothing(t *testing.T) {
 			{"POST " + messages, rt.JSON{"text": "hi", "delivery": "soon"}, 422, "body.delivery"},
 			{"POST " + messages, rt.JSON{"text": "hi", "txet": "hi"}, 422, "body.txet"},
 			{"POST " + messages, rt.JSON{"text": "hi", "deadline": "tomorrow"}, 422, "body.deadline"},
+			{"POST " + messages, rt.JSON{"text": "hi", "deadline": "9999-12-31T23:59:59-01:00"}, 422, "year 9999"},
 			{"POST " + messages, rt.JSON{"text": "hi", "delivery": "reject"}, 409, "busy"},
 			{"POST /v1/conversations/nope/messages", rt.JSON{"text": "hi"}, 404, "no conversation"},
 			{"GET /v1/conversations/nope/events", nil, 404, "no conversation"},

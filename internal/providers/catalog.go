@@ -102,6 +102,9 @@ func (e *entry) check(ctx context.Context, asked bool) agent.Status {
 		ctx, cancel := context.WithTimeout(ctx, CheckTimeout)
 		defer cancel()
 		e.status, e.fingerprint, e.checkedAt = e.driver.Check(ctx), found, time.Now()
+		if ctx.Err() != nil { // a busy machine says nothing about the provider
+			e.checkedAt = time.Time{}
+		}
 	}
 	return e.status
 }

@@ -18,7 +18,7 @@ type puppets struct {
 	t        *testing.T
 	launched chan *puppet
 	// launch, if set, decides how a launch goes.
-	launch func(ctx context.Context) (resumed bool, err error)
+	launch func(context.Context, agent.Host) (resumed bool, err error)
 }
 
 // usePuppets stands in for a provider's program, which keeps its row of the table.
@@ -36,7 +36,7 @@ func (p *puppets) Launch(ctx context.Context, spec agent.Spec, host agent.Host) 
 	start := agent.Start{Resumed: true}
 	if p.launch != nil {
 		var err error
-		if start.Resumed, err = p.launch(ctx); err != nil {
+		if start.Resumed, err = p.launch(ctx, host); err != nil {
 			return nil, start, err
 		}
 	}

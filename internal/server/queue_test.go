@@ -167,7 +167,7 @@ func TestAnAgentThatIgnoresStopIsKilledAfterFiveSeconds(t *testing.T) {
 
 func TestStopEndsALaunchThatHangs(t *testing.T) {
 	rt.Virtual(t, func(t *testing.T, w *rt.World) {
-		usePuppets(t, w, "claude").launch = func(ctx context.Context) (bool, error) {
+		usePuppets(t, w, "claude").launch = func(ctx context.Context, _ agent.Host) (bool, error) {
 			<-ctx.Done()
 			return false, ctx.Err()
 		}

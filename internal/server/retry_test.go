@@ -104,7 +104,7 @@ func TestAFailedLaunchIsFinalAndItsRetryButtonLaunchesAgain(t *testing.T) {
 	rt.Virtual(t, func(t *testing.T, w *rt.World) {
 		agents := usePuppets(t, w, "claude")
 		var mended atomic.Bool
-		agents.launch = func(context.Context) (bool, error) {
+		agents.launch = func(context.Context, agent.Host) (bool, error) {
 			if mended.Load() {
 				return false, nil
 			}
@@ -133,7 +133,7 @@ func TestAnAgentWhoseSessionIsLostGetsTheTranscript(t *testing.T) {
 		c.Queue("still queued")
 		a.answer(prompt, "first answer")
 		a.expect("prompt")
-		agents.launch = func(context.Context) (bool, error) { return false, nil }
+		agents.launch = func(context.Context, agent.Host) (bool, error) { return false, nil }
 		a.do(agent.Text{Text: "half"}, agent.ToolStarted{ID: "t", Name: "Bash", Summary: "make"}, agent.Died{})
 
 		a = agents.next()
@@ -186,9 +186,9 @@ func TestTheWorkOfADeadWorkerMovesAndItsQueueGoes(t *testing.T) {
 func TestAnOutageLongerThanEveryTimerCostsAHealthyTurnNothing(t *testing.T) {
 	rt.Virtual(t, func(t *testing.T, w *rt.World) {
 		w.Env["OAR_MAX_TURN_DURATION"] = "5m"
-		agents := usePuppets(t, w, "claude")
+		agents := usePuppets(t, w, "cursor")
 		api, worker := w.API(), w.Worker()
-		c := api.Create(rt.JSON{"provider": "claude"})
+		c := api.Create(rt.JSON{"provider": "cursor"})
 		message := c.Send("work")
 		a := agents.next()
 		prompt := a.expect("prompt")
@@ -196,7 +196,10 @@ func TestAnOutageLongerThanEveryTimerCostsAHealthyTurnNothing(t *testing.T) {
 		worker.Cut()
 		a.do(agent.Text{Text: "written during "})
 		assert.Equal(t, http.StatusServiceUnavailable, api.Do(http.MethodPost, c.Path+"/messages", rt.JSON{"text": "hi"}).Status)
-		time.Sleep(11 * time.Minute)
+		for range 11 {
+			time.Sleep(time.Minute)
+			a.do(agent.Alive{})
+		}
 		api.Mend()
 		time.Sleep(30 * time.Second) // so a janitor runs before the worker is back
 		worker.Mend()
@@ -206,6 +209,24 @@ func TestAnOutageLongerThanEveryTimerCostsAHealthyTurnNothing(t *testing.T) {
 		message = c.Reach(message, turn.Done)
 		assert.Equal(t, "written during the outage", message.Reply)
 		assert.Equal(t, 1, message.Attempts)
+	})
+}
+
+func TestAnOutageDoesNotFailALaunch(t *testing.T) {
+	rt.Virtual(t, func(t *testing.T, w *rt.World) {
+		agents := usePuppets(t, w, "claude")
+		relay := w.Serve()
+		agents.launch = func(ctx context.Context, host agent.Host) (bool, error) {
+			relay.Cut()
+			return false, host.Remember(ctx, "session-1")
+		}
+		c := relay.Create(rt.JSON{"provider": "claude"})
+		message := c.Send("work")
+		time.Sleep(4 * time.Minute)
+		relay.Mend()
+		a := agents.next()
+		a.answer(a.expect("prompt"), "launched")
+		assert.Equal(t, 1, c.Reach(message, turn.Done).Attempts)
 	})
 }
 

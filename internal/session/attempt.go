@@ -168,6 +168,8 @@ func (s *session) died(err error) {
 		s.vacate()
 	case isFault:
 		s.abandon(turn.Finish{Fault: fault})
+	case isClosed(s.m.draining): // some supervisors signal the agents along with their worker
+		s.handBack()
 	default:
 		detail := cmp.Or(err, errors.New("no reason was given")).Error()
 		s.abandon(turn.Finish{Cause: turn.CauseWorkerDied, Detail: turn.Clip("The agent died: "+detail, 2000)})
@@ -190,7 +192,9 @@ func (s *session) finish(finish turn.Finish) (stored bool) {
 		s.endAgent() // first, so that the next attempt never runs beside it
 	}
 	finish.Attempt, finish.Reply, finish.Rest, finish.Usage = a.Attempt, string(a.text), a.delta(), a.usage
-	finish.Files = live.changedFiles(a.Seq)
+	if finish.Cause != turn.CauseRestart { // a shutdown cannot wait for git, and the next attempt lists them
+		finish.Files = live.changedFiles(a.Seq)
+	}
 	s.attempt = nil
 	stored = s.commit(finish) != nil
 	a.release()

@@ -28,6 +28,9 @@ func (h host) Ask(ctx context.Context, request turn.Request) turn.Answer {
 }
 
 func (h host) Remember(ctx context.Context, handle string) error {
+	if h.live.launchTimer.Stop() { // a wait for the store is not the launch's fault
+		defer h.live.launchTimer.Reset(launchTimeout)
+	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer context.AfterFunc(h.live.ctx, cancel)()

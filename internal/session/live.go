@@ -48,6 +48,8 @@ type live struct {
 	// The calling goroutine owns these. The session reads agent only once it is ready.
 	agent    agent.Agent
 	briefing briefing
+	// launchTimer gives up on the launch. It is set before the agent can call its host.
+	launchTimer *time.Timer
 
 	mu       sync.Mutex
 	folder   string
@@ -76,8 +78,13 @@ func (l *live) run(state *turn.State) error {
 		return launchFault(err)
 	}
 	defer release()
-	ctx, cancel := context.WithTimeout(l.ctx, launchTimeout)
+	ctx, cancel := context.WithCancel(l.ctx)
+	l.launchTimer = time.AfterFunc(launchTimeout, cancel)
 	started, start, err := l.m.Drivers[state.Provider].Launch(ctx, spec, host{l})
+	if err != nil && ctx.Err() != nil {
+		err = fmt.Errorf("it was not ready after %g minutes", launchTimeout.Minutes())
+	}
+	l.launchTimer.Stop()
 	cancel()
 	if err != nil {
 		return launchFault(err)

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/oar-relay/oar/internal/agent"
@@ -14,9 +13,9 @@ import (
 
 // How much of the transcript an agent gets in place of a session that is lost.
 const (
-	transcriptMessages = 200
-	transcriptBytes    = 200 << 10
-	transcriptPart     = 16 << 10
+	transcriptPage  = 200
+	transcriptBytes = 200 << 10
+	transcriptPart  = 16 << 10
 )
 
 // A briefing is what an agent has been told so far.
@@ -45,7 +44,7 @@ func (l *live) preamble(ctx context.Context, state *turn.State, message *turn.Me
 	var parts []string
 	fresh := state.Totals.Turns == 0 && message.Attempt == 1
 	if !fresh && !l.briefing.knowsHistory {
-		transcript, err := l.transcript(ctx, state)
+		transcript, err := l.transcript(ctx)
 		if err != nil {
 			return "", err
 		}
@@ -74,33 +73,37 @@ func (l *live) preamble(ctx context.Context, state *turn.State, message *turn.Me
 }
 
 // transcript returns the latest exchanges that an agent took part in, oldest first.
-func (l *live) transcript(ctx context.Context, state *turn.State) (string, error) {
-	// The end of a long queue has not run, so there is no need to read it.
-	before := state.LastSeq + 1
-	for i := len(state.Queue) - 1; i >= 0 && state.Queue[i].Seq == before-1; i-- {
-		before--
-	}
-	page, err := persist(ctx, l.log, func() (store.Page[*turn.Message], error) {
-		return l.m.Store.Messages(ctx, l.conversation, strconv.Itoa(before), transcriptMessages)
-	})
+func (l *live) transcript(ctx context.Context) (string, error) {
 	var exchanges []string
 	size := 0
-	for _, message := range slices.Backward(page.Items) {
-		if !message.Final() || message.Attempt == 0 && message.State != turn.Steered {
-			continue
+	for cursor, more := "", true; more && size < transcriptBytes; {
+		page, err := persist(ctx, l.log, func() (store.Page[*turn.Message], error) {
+			return l.m.Store.Messages(ctx, l.conversation, cursor, transcriptPage)
+		})
+		if err != nil {
+			return "", err
 		}
-		exchange := ""
-		if message.Text != "" {
-			exchange += fmt.Sprintf("User: %s\n", turn.Clip(message.Text, transcriptPart))
+		for _, message := range slices.Backward(page.Items) {
+			if text := exchange(message); text != "" && size < transcriptBytes {
+				exchanges, size = append(exchanges, text), size+len(text)
+			}
 		}
-		if message.State != turn.Steered {
-			exchange += fmt.Sprintf("You (%s): %s\n", message.State, turn.Clip(message.Reply, transcriptPart))
-		}
-		if size += len(exchange); size > transcriptBytes {
-			break
-		}
-		exchanges = append(exchanges, exchange)
+		cursor, more = page.Next, page.Next != ""
 	}
 	slices.Reverse(exchanges)
-	return strings.Join(exchanges, "\n"), err
+	return strings.Join(exchanges, "\n"), nil
+}
+
+// exchange is empty for a message that no agent has finished with.
+func exchange(message *turn.Message) (text string) {
+	if !message.Final() || message.Attempt == 0 && message.State != turn.Steered {
+		return ""
+	}
+	if message.Text != "" {
+		text += fmt.Sprintf("User: %s\n", turn.Clip(message.Text, transcriptPart))
+	}
+	if message.State != turn.Steered {
+		text += fmt.Sprintf("You (%s): %s\n", message.State, turn.Clip(message.Reply, transcriptPart))
+	}
+	return text
 }

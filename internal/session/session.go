@@ -167,8 +167,12 @@ func (s *session) windDown() {
 	case s.attempt == nil && s.live != nil:
 		s.vacate()
 	case s.attempt != nil && (s.state.Turn.Waiting() || isClosed(s.m.graceOver)):
-		s.abandon(turn.Finish{Cause: turn.CauseRestart, Detail: "The worker was shut down."})
+		s.handBack()
 	}
+}
+
+func (s *session) handBack() {
+	s.abandon(turn.Finish{Cause: turn.CauseRestart, Detail: "The worker was shut down."})
 }
 
 // vacate ends an agent between turns.

@@ -49,6 +49,7 @@ func (s *session) eachTimer(add func(timer)) {
 			a.log.Warn("killing an agent that ignored Stop")
 			s.abandon(turn.Finish{})
 		}})
+	case len(s.live.events) > 0: // they waited while the store was out of reach, so the agent was not silent
 	case a.watching() && len(a.asks) == 0 && a.relayCalls == 0 && !s.state.Turn.Compacting:
 		s.eachSilenceTimer(a, add)
 	}

@@ -71,4 +71,15 @@ func (s *Store) eventsAfter(ctx context.Context, conversation, id string) ([]Eve
 	return events, nil
 }
 
-func reset(id string) Event { return Event{ID: id, Type: turn.EventReset, Data: "{}"} }
+// resetMark follows the id of the event that a reset leads to, as the client may have had that one.
+const resetMark = "~"
+
+// resumePoint returns the event after which a client resumes that has had the one with this id.
+func resumePoint(id string) string {
+	point, _, _ := strings.Cut(id, resetMark)
+	return point
+}
+
+func reset(latest string) Event {
+	return Event{ID: latest + resetMark + Nonce(), Type: turn.EventReset, Data: "{}"}
+}

@@ -76,8 +76,8 @@ func (s *Store) Watch(ctx context.Context, conversation, after string) (*Watcher
 		w.Close()
 		return nil, err
 	}
-	if w.last = snap.values[fieldEvent]; after != "" && after != w.last {
-		w.last = after
+	if w.last = snap.values[fieldEvent]; after != "" && resumePoint(after) != w.last {
+		w.last = resumePoint(after)
 		w.catchUp()
 	}
 	return w, nil
@@ -206,7 +206,7 @@ func (w *Watcher) replay(ctx context.Context) ([]Event, error) {
 	}
 	w.replayed = make(map[string]struct{}, len(events))
 	for _, event := range events {
-		w.replayed[event.ID], w.last = struct{}{}, event.ID
+		w.replayed[event.ID], w.last = struct{}{}, resumePoint(event.ID)
 	}
 	return events, err
 }

@@ -67,8 +67,11 @@ func TestAnUnknownEventIDGetsAResetAndThenWhatFollows(t *testing.T) {
 	onBoth(t, func(t *testing.T, b *bench) {
 		id := b.create(nil)
 		watcher := b.watch(id, "never-issued")
-		assert.Equal(t, []turn.EventType{"reset"}, typesOf(b.caughtUp(id, watcher)))
+		events := b.caughtUp(id, watcher)
+		require.Equal(t, []turn.EventType{"reset"}, typesOf(events))
+		assert.NotEqual(t, b.page(id, "", 1).LastEvent, events[0].ID)
 		b.send(id, "hi")
+		assert.Equal(t, []turn.EventType{"message", "conversation"}, typesOf(b.caughtUp(id, b.watch(id, events[0].ID))))
 		assert.Equal(t, []turn.EventType{"message", "conversation"}, typesOf(b.caughtUp(id, watcher)))
 	})
 }

@@ -49,12 +49,11 @@ func (c Record) apply(m *machine) error {
 	m.Workspace, m.Branch = cmp.Or(c.Workspace, m.Workspace), cmp.Or(c.Branch, m.Branch)
 	m.Handle, m.Process = cmp.Or(c.Handle, m.Handle), cmp.Or(c.Process, m.Process)
 	m.Baseline = cmp.Or(c.Baseline, m.Baseline)
-	if !c.Launched {
-		return nil
+	if c.Launched {
+		m.endTasks(func(Task) bool { return true }, TaskLost)
 	}
-	m.endTasks(func(Task) bool { return true }, TaskLost)
-	// An agent's session lives on its worker's disk, so from here on the conversation stays there.
-	if worker, ok := m.env.Relay.Worker(m.Seat.Worker); ok {
+	// An agent's session and a worktree live on the worker's disk, so the conversation stays there.
+	if worker, ok := m.env.Relay.Worker(m.Seat.Worker); ok && (c.Launched || c.Branch != "") {
 		m.Pool = worker.Pool
 	}
 	return nil

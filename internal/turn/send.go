@@ -35,6 +35,9 @@ func (c Send) apply(m *machine) error {
 	if err != nil {
 		return err
 	}
+	if c.Deadline.Year() > 9999 || c.Deadline.Year() < 0 {
+		return Refuse(Invalid, "The deadline cannot be after the year 9999.")
+	}
 	if receipt := m.transcript.Receipt(c.Key); receipt.Seq != 0 {
 		if receipt.Digest != digest(text) {
 			return Refuse(Invalid, "This idempotency key was already used for a different text. Use a new key for a new message.")
