@@ -124,7 +124,7 @@ func (a *API) candidates(ctx context.Context, profile *turn.Profile) ([]*jobs.Po
 		return math.Inf(1)
 	}
 	// Conversations that are made together, before any has a message, must not all pick the same.
-	rand.Shuffle(len(pools), func(i, j int) { pools[i], pools[j] = pools[j], pools[i] })
+	rand.Shuffle(len(pools), func(i, j int) { pools[i], pools[j] = pools[j], pools[i] }) //nolint:gosec // nothing secret
 	slices.SortStableFunc(pools, func(a, b *jobs.Pool) int { return cmp.Compare(load(a), load(b)) })
 	return pools, err
 }

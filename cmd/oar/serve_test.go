@@ -62,7 +62,7 @@ func TestNothingAcknowledgedIsLostToKill9(t *testing.T) {
 }
 
 func TestAMessageThatWaitedForASlotRunsAfterKill9(t *testing.T) {
-	onBothStores(t, rt.Env{"OAR_CONCURRENCY": "1", "OAR_JANITOR_INTERVAL": "1h", "OAR_MAX_ATTEMPTS": "1"}, func(t *testing.T, host *rt.Host) {
+	onBothStores(t, rt.Env{"OAR_CONCURRENCY": "1", "OAR_JANITOR_INTERVAL": "1h", "OAR_MAX_ATTEMPTS": "1"}, func(_ *testing.T, host *rt.Host) {
 		relay := host.Start("serve")
 		busy, c := relay.Create(nil), relay.Create(nil)
 		busy.Reach(busy.Send("/sleep 1h"), turn.Running)
@@ -184,7 +184,8 @@ func TestOnlyATerminalIsShownTheSignInLinkAndTheDataIsPrivate(t *testing.T) {
 	require.NoError(t, err)
 	defer terminal.Close()
 	lines := bufio.NewScanner(terminal)
-	for lines.Scan() && !strings.Contains(lines.Text(), "Sign in") {
+	for !strings.Contains(lines.Text(), "Sign in") {
+		require.True(t, lines.Scan())
 	}
 	assert.Regexp(t, `^Sign in: http://127\.0\.0\.1:\d+/#token=`+token+`$`, lines.Text())
 	require.NoError(t, cmd.Process.Signal(os.Interrupt))

@@ -35,7 +35,7 @@ var build = sync.OnceValues(func() (string, error) {
 	if err := lock.Lock(); err != nil {
 		return "", err
 	}
-	defer lock.Close() //nolint:errcheck // the lock goes with the process at the latest
+	defer lock.Close()
 	cmd := exec.CommandContext(context.Background(), "go", "build", "-o", path, "./cmd/oar")
 	cmd.Dir = root
 	if output, err := cmd.CombinedOutput(); err != nil {

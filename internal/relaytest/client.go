@@ -76,7 +76,7 @@ func (c *Client) open(method, path string, body any, headers ...string) *http.Re
 func (c *Client) Do(method, path string, body any, headers ...string) Response {
 	c.tb.Helper()
 	response := c.open(method, path, body, headers...)
-	defer response.Body.Close() //nolint:errcheck // it was read to its end
+	defer response.Body.Close()
 	content, err := io.ReadAll(response.Body)
 	require.NoError(c.tb, err)
 	return Response{Status: response.StatusCode, Header: response.Header, Body: content}

@@ -106,7 +106,9 @@ func TestEmptyingTheQueueLetsTheRunningTurnEndAndTheNextWait(t *testing.T) {
 		paused.Send("dropped too")
 		assert.Equal(t, turn.Counts{Pending: 1, Processing: 1, Parked: 1}, relay.Counts())
 
-		empty := func() functions.Emptied { return rt.Call[functions.Emptied](relay.Client, http.MethodDelete, "/v1/queue", nil) }
+		empty := func() functions.Emptied {
+			return rt.Call[functions.Emptied](relay.Client, http.MethodDelete, "/v1/queue", nil)
+		}
 		assert.Equal(t, functions.Emptied{Dropped: 3, Notice: "Queue emptied: dropped 3 rows."}, empty())
 		assert.Equal(t, functions.Emptied{Notice: "Queue is already empty."}, empty())
 		next := c.Reach(c.Send("next"), turn.Done)
@@ -124,7 +126,9 @@ func TestAnEditThatRacesThePickupRunsOrIsRefused(t *testing.T) {
 			c.Update(rt.JSON{"paused": true})
 			message := c.Send("old")
 			status := make(chan int)
-			go func() { status <- c.Do(http.MethodPatch, c.Path+"/messages/"+message.ID, rt.JSON{"text": "new " + strconv.Itoa(i)}).Status }()
+			go func() {
+				status <- c.Do(http.MethodPatch, c.Path+"/messages/"+message.ID, rt.JSON{"text": "new " + strconv.Itoa(i)}).Status
+			}()
 			c.Update(rt.JSON{"paused": false})
 			want := map[int]string{http.StatusOK: "echo: new " + strconv.Itoa(i), http.StatusConflict: "echo: old"}[<-status]
 			require.Equal(t, want, c.Reach(message, turn.Done).Reply)

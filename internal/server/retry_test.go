@@ -168,7 +168,7 @@ func TestTheWorkOfADeadWorkerMovesAndItsQueueGoes(t *testing.T) {
 		prompt := successor.expect("prompt")
 		assert.NotEqual(t, lost.ID, prompt.ID)
 		time.Sleep(15 * time.Second)
-		assert.Len(t, w.Redis.Keys(t.Context(), "asynq:{worker:*}:active").Val(), 0)
+		assert.Empty(t, w.Redis.Keys(t.Context(), "asynq:{worker:*}:active").Val())
 		assert.Len(t, w.Redis.SMembers(t.Context(), "asynq:queues").Val(), 3, "the janitor's, the pool's and the live worker's")
 
 		// It was only cut off, and learns on its return that it was replaced.

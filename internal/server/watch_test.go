@@ -73,7 +73,9 @@ func TestSilenceEndsATurnByItsPhase(t *testing.T) {
 	}{
 		"idle": {"copilot", agent.Alive{}, 120 * time.Second, "System note: the Copilot runtime sent nothing for 120s, so the relay ended the turn."},
 		"model": {
-			"openai", agent.ModelRequest{Open: true}, 300 * time.Second,
+			"openai",
+			agent.ModelRequest{Open: true},
+			300 * time.Second,
 			"System note: the Copilot runtime sent nothing for 300s while a model request was running, so the relay ended the turn.",
 		},
 		"tool":          {"copilot", agent.ToolStarted{ID: "t", Name: "build"}, 30 * time.Minute, "for 1800s while a tool was running (build), so"},

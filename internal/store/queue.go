@@ -109,5 +109,5 @@ func (s *Store) Each(ctx context.Context, ids []string, do func(ctx context.Cont
 
 // Due lists the conversations that the janitor has to look at by a time.
 func (s *Store) Due(ctx context.Context, by time.Time) ([]string, error) {
-	return s.redis.ZRangeByScore(ctx, keyDeadlines, &redis.ZRangeBy{Min: "-inf", Max: strconv.FormatInt(by.UnixMicro(), 10)}).Result()
+	return s.redis.ZRangeArgs(ctx, redis.ZRangeArgs{Key: keyDeadlines, ByScore: true, Start: "-inf", Stop: by.UnixMicro()}).Result()
 }

@@ -182,7 +182,7 @@ func (s *Store) Conversations(ctx context.Context, query Query) (Page[turn.Conve
 		batch = max(batch, 200)
 	}
 	for more := true; more && len(matches) <= query.Limit; {
-		members, err := s.redis.ZRevRangeByLex(ctx, key, &redis.ZRangeBy{Min: "-", Max: from, Count: int64(batch)}).Result()
+		members, err := s.redis.ZRangeArgs(ctx, redis.ZRangeArgs{Key: key, ByLex: true, Rev: true, Start: from, Stop: "-", Count: int64(batch)}).Result()
 		if err != nil {
 			return page, err
 		}
@@ -282,6 +282,6 @@ func (s *Store) View(ctx context.Context, state *turn.State) (turn.Conversation,
 
 // UnusedSince lists the conversations that were last used before a time.
 func (s *Store) UnusedSince(ctx context.Context, t time.Time) ([]string, error) {
-	members, err := s.redis.ZRangeByLex(ctx, keyByUpdate, &redis.ZRangeBy{Min: "-", Max: "(" + stamp(t)}).Result()
+	members, err := s.redis.ZRangeArgs(ctx, redis.ZRangeArgs{Key: keyByUpdate, ByLex: true, Start: "-", Stop: "(" + stamp(t)}).Result()
 	return idsOf(members), err
 }
