@@ -46,6 +46,7 @@ test("signing out revokes the cookie and forgets drafts", async ({ page, context
 
 test("a message sent after the session ended goes out once the user is back in", async ({ page, context, chat, server }) => {
   await chat.begin();
+  await expect(chat.list.getByRole("listitem")).toBeVisible();
   await context.clearCookies();
   await chat.box.fill("still here");
   await chat.box.press("Enter");
