@@ -320,3 +320,15 @@ func TestATurnWhoseEndRedisLostDoesNotHoldItsQueueUntilItIsStuck(t *testing.T) {
 		})
 	}
 }
+
+func TestAReplyWhoseEndRedisLostIsStreamedAgainFromItsStart(t *testing.T) {
+	rt.Virtual(t, func(t *testing.T, w *rt.World) {
+		c, message, a, _ := puppetTurn(t, w, "claude")
+		a.do(agent.Text{Text: "one two"})
+		require.NoError(t, w.Redis.Set(t.Context(), "oar:reply:"+c.ID, "one", 0).Err())
+		stream := c.Events("")
+		a.do(agent.Text{Text: " three"})
+		assert.Equal(t, turn.Delta{MessageID: message.ID, Attempt: 1, Text: "one two three"}, rt.As[turn.Delta](stream.Next()))
+		assert.Equal(t, "one two three", c.Reread(message).Reply)
+	})
+}

@@ -184,8 +184,8 @@ func (s *session) abandon(finish turn.Finish) {
 
 func (s *session) finish(finish turn.Finish) (stored bool) {
 	a, live := s.attempt, s.live
-	// The last text goes with the commit, unless something slow comes first.
-	if (finish.AgentGone || live.tracksFiles(a.Seq)) && !s.saveReply() {
+	// A reply that came all at once goes with the commit, unless something slow comes first.
+	if (a.saved > 0 || finish.AgentGone || live.tracksFiles(a.Seq)) && !s.saveReply() {
 		return false
 	}
 	if finish.AgentGone {

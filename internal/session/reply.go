@@ -2,6 +2,7 @@ package session
 
 import (
 	"bytes"
+	"errors"
 	"strings"
 	"unicode/utf8"
 
@@ -75,7 +76,10 @@ func (s *session) saveReply() bool {
 	}
 	chunk := store.Chunk{Conversation: s.id, Token: a.Token, ID: store.Nonce(), Delta: *delta}
 	_, err := persist(s.m.ctx, a.log, func() (struct{}, error) { return struct{}{}, s.m.Store.Append(s.m.ctx, chunk) })
-	if err != nil {
+	if errors.Is(err, store.ErrGap) {
+		a.saved, a.retracted = 0, true
+		return s.saveReply()
+	} else if err != nil {
 		s.refused()
 		return false
 	}

@@ -31,7 +31,10 @@ const (
 	busyBatch   = 4
 )
 
-// Append adds to the reply of a running attempt, or returns turn.ErrReplaced.
+// ErrGap means that Redis has lost the end of a reply, so the writer has to start it over.
+var ErrGap = turn.Refuse(turn.Conflict, "The stored reply ends before this chunk begins.")
+
+// Append adds to the reply of a running attempt, or returns turn.ErrReplaced or ErrGap.
 func (s *Store) Append(ctx context.Context, chunk Chunk) error {
 	data, err := json.Marshal(chunk.Delta)
 	if err != nil {
@@ -66,13 +69,15 @@ func (s *Store) writeChunks() {
 		for len(batch) < maxBatch && len(s.appends) > 0 {
 			batch = append(batch, <-s.appends)
 		}
-		accepted, err := s.appendBatch(batch)
+		results, err := s.appendBatch(batch)
 		for i, pending := range batch {
 			switch {
 			case err != nil:
 				pending.done <- err
-			case accepted[i] == 0:
+			case results[i] == 0:
 				pending.done <- turn.ErrReplaced
+			case results[i] == 2:
+				pending.done <- ErrGap
 			default:
 				checkpoints.note(pending.Conversation)
 				pending.done <- nil
@@ -88,16 +93,20 @@ func (s *Store) writeChunks() {
 //
 // ARGV: channel, the prefixes of conversation, reply, log and old log,
 // then for each chunk: conversation id, token, event id, offset, text, log line.
-// Result: for each chunk, 1 if it is stored and 0 if its attempt was replaced.
+// Result: for each chunk, 1 if it is stored, 0 if its attempt was replaced, 2 if it would leave a gap.
 var appendScript = redis.NewScript(logFunction + `
-local accepted, lines = {}, {}
+local results, lines = {}, {}
 for i = 6, #ARGV, 6 do
 	local id, event, offset, text = ARGV[i], ARGV[i + 2], tonumber(ARGV[i + 3]), ARGV[i + 4]
 	local found = redis.call('HMGET', ARGV[2] .. id, 'fence', 'event', 'chunk')
-	accepted[#accepted + 1] = found[1] == ARGV[i + 1] and 1 or 0
-	if found[1] == ARGV[i + 1] and found[3] ~= event then
-		local reply = ARGV[3] .. id
-		if redis.call('APPEND', reply, text) ~= offset + #text then
+	local reply = ARGV[3] .. id
+	local length = redis.call('STRLEN', reply)
+	local result = found[1] ~= ARGV[i + 1] and 0 or length < offset and 2 or 1
+	results[#results + 1] = result
+	if result == 1 and found[3] ~= event then
+		if length == offset then
+			redis.call('APPEND', reply, text)
+		else
 			redis.call('SET', reply, string.sub(redis.call('GET', reply), 1, offset) .. text)
 		end
 		redis.call('HSET', ARGV[2] .. id, 'event', event, 'chunk', event)
@@ -108,7 +117,7 @@ end
 if #lines > 0 then
 	redis.call('PUBLISH', ARGV[1], table.concat(lines))
 end
-return accepted`)
+return results`)
 
 func (s *Store) appendBatch(batch []*pendingChunk) ([]int64, error) {
 	args := make([]any, 0, 5+6*len(batch))

@@ -35,7 +35,7 @@ func (m *machine) checkFence(attempt Attempt) error {
 type Finish struct {
 	Attempt
 	Reply string
-	// Rest is the end of the reply, if watchers have not had it yet.
+	// Rest is the reply as a delta, if watchers have had none of it yet.
 	Rest  *Delta
 	Usage Usage
 	Files []FileChange
