@@ -1,9 +1,9 @@
 // A message is kept in the browser until the relay has it. Its idempotency key makes it harmless when a reload or a
 // second tab sends it again.
 
-import { newKey, RelayError, type Delivery, type Message } from "@oar-relay/sdk";
+import { newKey, RelayError, unwrap, type Delivery, type Message } from "@oar-relay/sdk";
 import { signal } from "@preact/signals";
-import { relay } from "./relay";
+import { api } from "./relay";
 import { keep, loadAll } from "./storage";
 import { reachable } from "./sync";
 import { wakeUps } from "./tabs";
@@ -20,6 +20,7 @@ export interface Letter {
 
 const prefix = "outbox:";
 const retryMs = 3000;
+const sendTimeoutMs = 120_000;
 const read = () => (loadAll(prefix) as Letter[]).sort((a, b) => a.order - b.order);
 
 export const outbox = signal(read());
@@ -58,7 +59,14 @@ async function deliver(letter: Letter, signal: AbortSignal) {
   const { conversation, text, delivery, key } = letter;
   sending.value = key;
   try {
-    const message = await relay.send(conversation, { text, delivery }, { key, retries: 0, signal });
+    // The SDK's own send would queue a letter that names no delivery, where the conversation's default is meant.
+    const message = await unwrap(
+      api.POST("/v1/conversations/{id}/messages", {
+        params: { path: { id: conversation }, header: { "Idempotency-Key": key } },
+        body: { text, delivery },
+        signal: AbortSignal.any([signal, AbortSignal.timeout(sendTimeoutMs)]),
+      }),
+    );
     for (const listener of onDelivered) listener(message);
     discard(letter);
   } catch (error) {
