@@ -332,3 +332,18 @@ func TestAReplyWhoseEndRedisLostIsStreamedAgainFromItsStart(t *testing.T) {
 		assert.Equal(t, "one two three", c.Reread(message).Reply)
 	})
 }
+
+func TestACardThatRedisLostIsOpenedAgain(t *testing.T) {
+	rt.Virtual(t, func(t *testing.T, w *rt.World) {
+		c, message, a, _ := puppetTurn(t, w, "claude")
+		key := "oar:conversation:" + c.ID
+		before := w.Redis.HGetAll(t.Context(), key).Val()
+		answer := a.ask(question)
+		require.NoError(t, w.Redis.HSet(t.Context(), key, before).Err())
+		require.Nil(t, c.Reread(message).Card)
+
+		time.Sleep(11 * time.Second)
+		c.Answer(c.Reread(message), rt.JSON{"text": "this one"})
+		assert.Equal(t, "this one", (<-answer).Text)
+	})
+}

@@ -2,6 +2,7 @@ package session
 
 import (
 	"context"
+	"slices"
 
 	"github.com/oar-relay/oar/internal/agent"
 	"github.com/oar-relay/oar/internal/store"
@@ -31,7 +32,21 @@ func (s *session) ask(request *ask) {
 	}
 	request.cardID = turn.CardID(a.Attempt, store.Nonce())
 	a.asks[request.cardID] = request
-	outcome := s.commit(turn.OpenCard{Attempt: a.Attempt, ID: request.cardID, Request: request.request})
+	s.openCard(request)
+}
+
+// reopenLostCards asks again where Redis has lost a card that the agent still waits on.
+func (s *session) reopenLostCards(message *turn.Message) {
+	for id, request := range s.attempt.asks {
+		stored := slices.ContainsFunc(message.Cards, func(card turn.Card) bool { return card.ID == id })
+		if !stored && s.attempt != nil {
+			s.openCard(request)
+		}
+	}
+}
+
+func (s *session) openCard(request *ask) {
+	outcome := s.commit(turn.OpenCard{Attempt: s.attempt.Attempt, ID: request.cardID, Request: request.request})
 	if outcome != nil && outcome.Card.Answer != nil {
 		s.settle(request, *outcome.Card.Answer)()
 	}

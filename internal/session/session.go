@@ -196,6 +196,7 @@ func (s *session) reread() {
 	if outcome := s.commit(turn.Sync{Attempt: s.attempt.Attempt, Offer: s.live.ready}); outcome != nil {
 		steered := s.deliverSteers(outcome.Steers)
 		s.deliverAnswers(outcome.Message, steered)
+		s.reopenLostCards(outcome.Message)
 	}
 }
 
