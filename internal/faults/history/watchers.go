@@ -60,7 +60,7 @@ func (w *replay) applyMessage(m Message) {
 		w.report(OneFinalState, "%s saw %q go from %s to %s", w.who, m.Text, before.State, m.State)
 	case m.Attempt < before.Attempt:
 		w.report(EventsOnce, "%s saw %q go back from attempt %d to %d", w.who, m.Text, before.Attempt, m.Attempt)
-	case m.State == Done && m.Reply != before.Reply && before.ID != "":
+	case m.State == Done && m.Reply != before.Reply && before.ID != "" && len(w.Forgotten) == 0:
 		w.report(EventsOnce, "%s saw %q streamed as %q and end as %q", w.who, m.Text, before.Reply, m.Reply)
 	}
 	if w.messages[m.ID] = m; len(w.Forgotten) == 0 {
@@ -73,10 +73,11 @@ func (w *replay) applyDelta(delta Delta) {
 	switch {
 	case m.State != Running && m.State != Waiting || m.Attempt != delta.Attempt:
 		w.report(ReplacedIsSilent, "%s got text from attempt %d at %s, which was %s in attempt %d", w.who, delta.Attempt, delta.MessageID, m.State, m.Attempt)
-	case delta.Offset != len(m.Reply) && len(w.Forgotten) == 0: // these agents never take text back
+	// These agents never take text back, so it is sent again only if Redis forgot some.
+	case delta.Offset > len(m.Reply), delta.Offset < len(m.Reply) && len(w.Forgotten) == 0:
 		w.report(EventsOnce, "%s got text at offset %d of %q, and had %d bytes", w.who, delta.Offset, m.Text, len(m.Reply))
 	default:
-		m.Reply = m.Reply[:min(delta.Offset, len(m.Reply))] + delta.Text
+		m.Reply = m.Reply[:delta.Offset] + delta.Text
 		w.messages[m.ID] = m
 	}
 }
