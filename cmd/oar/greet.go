@@ -48,7 +48,7 @@ func isTerminal(stream any) bool {
 }
 
 func listProviders(ctx context.Context, out io.Writer, pool string, worker *jobs.Worker) {
-	reports := worker.Providers(context.WithoutCancel(ctx), false)
+	reports := worker.Providers(ctx, false)
 	if ctx.Err() != nil {
 		return
 	}

@@ -9,6 +9,7 @@ import (
 	"net"
 	"os"
 	"os/signal"
+	"sync"
 	"syscall"
 
 	"github.com/redis/go-redis/v9"
@@ -91,13 +92,15 @@ func serve(ctx context.Context, environ map[string]string, role role, stdout, st
 	if err != nil {
 		return err
 	}
+	var listing sync.WaitGroup
+	defer listing.Wait() // it may be checking a provider, whose program must not outlive this one
 	greeting, greeted := context.WithCancel(ctx)
 	defer greeted()
 	if role.api {
 		greet(stdout, c, options.API.Addr(), tokenGiven)
 	}
 	if role.worker {
-		go listProviders(greeting, stdout, c.Pool, relay.Worker)
+		listing.Go(func() { listProviders(greeting, stdout, c.Pool, relay.Worker) })
 	}
 
 	select {

@@ -91,8 +91,10 @@ func TestAWaitingRetryCanBeRunNowOrCancelled(t *testing.T) {
 		c := w.Serve().Create(nil)
 		start := time.Now()
 		message := c.Await(c.Send("/fail"), requeued)
+		synctest.Wait() // until its task is enqueued too
 		c.Act("retry", message)
-		c.Await(message, func(m turn.Message) bool { return len(m.Earlier) == 2 })
+		synctest.Wait()
+		require.Len(t, c.Reread(message).Earlier, 2)
 		c.Act("cancel", message)
 		assert.NotContains(t, scheduledTasks(c), "turn:retry")
 		c.Reach(c.Send("next"), turn.Done)

@@ -36,10 +36,8 @@ var (
 	}
 )
 
-func TestWriteFixtures(t *testing.T) {
-	if !*writeFixtures {
-		t.Skip("runs with -write-fixtures")
-	}
+func writeFirstFixtures(t *testing.T) {
+	t.Helper()
 	require.Equal(t, []int{1, 1}, []int{store.Format, store.ExportFormat}, "a new format gets fixtures of its own")
 	synctest.Test(t, func(t *testing.T) {
 		path := filepath.Join(t.TempDir(), "oar.db")
@@ -64,6 +62,9 @@ func TestWriteFixtures(t *testing.T) {
 
 func openFirstStore(t *testing.T) *bench {
 	t.Helper()
+	if *writeFixtures {
+		writeFirstFixtures(t)
+	}
 	packed, err := os.ReadFile(firstStore)
 	require.NoError(t, err)
 	unpacker, err := gzip.NewReader(bytes.NewReader(packed))
