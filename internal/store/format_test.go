@@ -62,9 +62,6 @@ func writeFirstFixtures(t *testing.T) {
 
 func openFirstStore(t *testing.T) *bench {
 	t.Helper()
-	if *writeFixtures {
-		writeFirstFixtures(t)
-	}
 	packed, err := os.ReadFile(firstStore)
 	require.NoError(t, err)
 	unpacker, err := gzip.NewReader(bytes.NewReader(packed))
@@ -77,6 +74,9 @@ func openFirstStore(t *testing.T) *bench {
 }
 
 func TestTheFirstStoredFormatOpens(t *testing.T) {
+	if *writeFixtures {
+		writeFirstFixtures(t)
+	}
 	synctest.Test(t, func(t *testing.T) {
 		b := openFirstStore(t)
 		b.hasFinishedSample()
