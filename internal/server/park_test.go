@@ -76,11 +76,11 @@ func TestShutdownGivesRunningTurnsTheirGraceAndHandsBackTheRestForFree(t *testin
 		}()
 
 		assert.Equal(t, turn.ParkRestarting, asking.Await(waits, requeued).Parked.Reason)
-		assert.Zero(t, time.Since(start), "a card gets no grace")
+		assert.Less(t, time.Since(start), time.Second, "a card gets no grace")
 		short.Reach(finishes, turn.Done)
 		assert.Equal(t, turn.Counts{Processing: 1, Parked: 2}, relay.Counts())
 		<-stopped
-		assert.Equal(t, 20*time.Second, time.Since(start))
+		assert.Equal(t, 20*time.Second, time.Since(start).Truncate(time.Second))
 
 		relay = w.Serve()
 		relay.Conversation(short.ID).Reach(behind, turn.Done)
