@@ -59,3 +59,11 @@ test("an empty DeepSeek account offers a top-up", async ({ page, chat, model }) 
   await page.getByRole("link", { name: "DeepSeek settings" }).click();
   await expect(page.getByRole("heading", { name: "DeepSeek" })).toBeVisible();
 });
+
+test("a refused DeepSeek key offers the settings and no top-up", async ({ page, chat, model }) => {
+  model.script.push({ status: 401 }, { status: 401 }, { status: 401 });
+  await chat.begin({ provider: "deepseek" });
+  await chat.send("hello");
+  await expect(page.getByRole("link", { name: "DeepSeek settings" })).toBeVisible();
+  await expect(page.getByRole("link", { name: "Top up DeepSeek" })).toBeHidden();
+});
