@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/oar-relay/oar/internal/agent/agenttest"
 	"github.com/oar-relay/oar/internal/relaytest"
 )
 
@@ -61,6 +62,7 @@ func startBinary(t *testing.T) (env []string) {
 }
 
 func TestTheShellExamplesPrintWhatTheySay(t *testing.T) {
+	agenttest.Need(t, "curl", "jq")
 	for _, page := range []string{"api.md", "cli.md"} {
 		t.Run(page, func(t *testing.T) {
 			host := relaytest.NewHost(t, nil)
@@ -89,6 +91,7 @@ func TestTheGoExamplesPrintWhatTheySay(t *testing.T) {
 }
 
 func TestTheTypeScriptExamplesWorkFromThePackedPackage(t *testing.T) {
+	agenttest.Need(t, "node", "npm")
 	sdk, err := filepath.Abs("typescript")
 	require.NoError(t, err)
 	project := t.TempDir()

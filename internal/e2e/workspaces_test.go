@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/oar-relay/oar/internal/agent/agenttest"
 	"github.com/oar-relay/oar/internal/relaytest"
 	"github.com/oar-relay/oar/internal/turn"
 )
@@ -79,6 +80,7 @@ func (r *rig) publish(admit func(*http.Request) bool) (url string) {
 }
 
 func TestAFailedCloneOffersRetryAndASlowOneShowsAsActivity(t *testing.T) {
+	agenttest.Need(t, "git")
 	r := prepare(t, demo, play{}.Script).serve()
 	put(t, r.path("README"), "Ahoy.")
 	r.makeRepository()
@@ -131,6 +133,7 @@ func TestBusyConversationsThatShareAFolderSaySo(t *testing.T) {
 }
 
 func TestDeletingKeepsWorkThatExistsNowhereElseAndRemovesTheRest(t *testing.T) {
+	agenttest.Need(t, "git")
 	r := prepare(t, demo, play{}.Script).serve()
 	r.makeRepository()
 	var all []*relaytest.Conversation
