@@ -5,93 +5,143 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"crypto/rand"
 	"encoding/json"
 	"fmt"
 	"io"
+	"math/rand/v2"
+	"net"
 	"net/http"
+	"strings"
 )
 
-// The driver shares the machine with the relay, so it speaks HTTP by hand and decodes little.
+// A client is one connection. The driver shares the machine with what it measures, so it does
+// without http.Transport and its goroutines, and decodes little.
+type client struct {
+	*relay
+	conn    net.Conn
+	reader  *bufio.Reader
+	request []byte
+	answer  bytes.Buffer
+}
 
-func (r *relay) open(ctx context.Context, method, path string, body []byte) (io.ReadCloser, error) {
-	request, err := http.NewRequestWithContext(ctx, method, r.url+path, bytes.NewReader(body))
-	if err != nil {
-		return nil, err
-	}
-	request.Header.Set("Authorization", "Bearer "+r.token)
-	request.Header.Set("Idempotency-Key", rand.Text())
-	response, err := r.http.Do(request)
-	if err != nil {
-		return nil, err
-	}
+func (r *relay) connect() *client {
+	conn, err := new(net.Dialer).DialContext(r.ctx, "tcp", r.addr)
+	r.check(err)
+	context.AfterFunc(r.ctx, func() { _ = conn.Close() })
+	return &client{relay: r, conn: conn, reader: bufio.NewReader(conn)}
+}
+
+// open makes a request and returns the answer's body.
+func (c *client) open(method, path, body string) io.Reader {
+	const format = "%s %s HTTP/1.1\r\nHost: %s\r\nAuthorization: Bearer %s\r\nIdempotency-Key: k%x\r\n" +
+		"Content-Type: application/json\r\nContent-Length: %d\r\n\r\n%s"
+	c.request = fmt.Appendf(c.request[:0], format, method, path, c.addr, c.token, rand.Uint64(), len(body), body) //nolint:gosec // the key is no secret
+	_, err := c.conn.Write(c.request)
+	c.check(err)
+	response, err := http.ReadResponse(c.reader, nil) //nolint:bodyclose // it ends with the connection
+	c.check(err)
 	if response.StatusCode >= http.StatusMultipleChoices {
 		problem, _ := io.ReadAll(response.Body) // the status is the error either way
-		return nil, cmp.Or(response.Body.Close(), fmt.Errorf("%s %s: %s", method, path, problem))
+		c.check(fmt.Errorf("%s %s: %s: %s", method, path, response.Status, problem))
 	}
-	return response.Body, nil
+	return response.Body
 }
 
-func (r *relay) call(ctx context.Context, method, path string, body []byte, result any) error {
-	response, err := r.open(ctx, method, path, body)
-	if err != nil {
-		return err
-	}
-	if result != nil {
-		err = json.NewDecoder(response).Decode(result)
-	}
-	_, readErr := io.Copy(io.Discard, response)
-	return cmp.Or(err, readErr, response.Close())
+// call returns the whole answer, which is good until the next call.
+func (c *client) call(method, path, body string) []byte {
+	c.answer.Reset()
+	_, err := c.answer.ReadFrom(c.open(method, path, body))
+	c.check(err)
+	return c.answer.Bytes()
 }
 
-// A conversation has a watcher of its own, which lasts as long as the context that made it.
+func (c *client) get(path string) []byte { return c.call(http.MethodGet, path, "") }
+
+func (c *client) post(path, body string) []byte { return c.call(http.MethodPost, path, body) }
+
+func decode[T any](t *trial, data []byte) (value T) {
+	t.check(json.Unmarshal(data, &value))
+	return value
+}
+
+func (t *trial) idOf(data []byte) string { return decode[struct{ ID string }](t, data).ID }
+
+const demo = `{"provider":"demo"}`
+
+// create returns the path of a new conversation.
+func (c *client) create(body string) string {
+	return "/v1/conversations/" + c.idOf(c.post("/v1/conversations", body))
+}
+
+// prompt returns the body of a message that takes its place in the queue.
+func prompt(text string) string { return fmt.Sprintf(`{"text":%q,"delivery":"queue"}`, text) }
+
+func filler(size int) string {
+	const sentence = "All work and no play. "
+	return strings.Repeat(sentence, size/len(sentence)+1)[:size]
+}
+
+// A conversation has a connection for its calls, and another for its watcher.
 type conversation struct {
-	relay  *relay
+	*client
 	path   string
 	events *bufio.Scanner
 }
 
-func (r *relay) conversations(ctx context.Context, n int) ([]*conversation, error) {
-	all := make([]*conversation, n)
-	for i := range all {
-		var created struct{ ID string }
-		if err := r.call(ctx, http.MethodPost, "/v1/conversations", []byte(`{"provider":"demo"}`), &created); err != nil {
-			return nil, err
-		}
-		c := &conversation{relay: r, path: "/v1/conversations/" + created.ID}
-		stream, err := r.open(ctx, http.MethodGet, c.path+"/events", nil)
-		if err != nil {
-			return nil, err
-		}
-		c.events, all[i] = bufio.NewScanner(stream), c
-		c.events.Buffer(nil, 16<<20)
-	}
-	return all, nil
+func (r *relay) converse(body string) *conversation {
+	c := &conversation{client: r.connect()}
+	c.path = c.create(body)
+	c.events = bufio.NewScanner(r.connect().open(http.MethodGet, c.path+"/events", ""))
+	c.events.Buffer(nil, 16<<20)
+	return c
 }
 
-func prompt(text string) []byte {
-	body, _ := json.Marshal(map[string]string{"text": text, "delivery": "queue"}) // strings always encode
-	return body
-}
+func (c *conversation) send(prompt string) []byte { return c.post(c.path+"/messages", prompt) }
 
-// turn sends a prompt and reads events until its message is done. onDelta may be nil.
-func (c *conversation) turn(ctx context.Context, prompt []byte, onDelta func(data []byte)) error {
-	if err := c.relay.call(ctx, http.MethodPost, c.path+"/messages", prompt, nil); err != nil {
-		return err
-	}
+// watch reads events until one is the last that the caller wants, and returns its data.
+func (c *conversation) watch(last func(event string, data []byte) bool) []byte {
 	for event := ""; c.events.Scan(); {
-		name, value, _ := bytes.Cut(c.events.Bytes(), []byte(": "))
-		switch {
+		switch name, value, _ := bytes.Cut(c.events.Bytes(), []byte(": ")); {
 		case string(name) == "event":
 			event = string(value)
 		case string(name) != "data":
-		case event == "delta" && onDelta != nil:
-			onDelta(value)
-		case event == "message" && bytes.Contains(value, []byte(`"state":"done"`)):
-			return nil
-		case event == "reset", event == "message" && bytes.Contains(value, []byte(`"finished_at":`)):
-			return fmt.Errorf("unexpected %s: %.300s", event, value)
+		case last(event, value):
+			return value
+		case event == "reset", failed(event, value):
+			c.check(fmt.Errorf("unexpected %s: %.600s", event, value))
 		}
 	}
-	return cmp.Or(c.events.Err(), io.ErrUnexpectedEOF)
+	c.check(cmp.Or(c.events.Err(), io.ErrUnexpectedEOF))
+	return nil
+}
+
+// containing matches an event of one kind by a piece of its data.
+func containing(kind, piece string) func(string, []byte) bool {
+	wanted := []byte(piece)
+	return func(event string, data []byte) bool { return event == kind && bytes.Contains(data, wanted) }
+}
+
+func inState(state string) func(string, []byte) bool {
+	return containing("message", `"state":"`+state+`"`)
+}
+
+var done, failed = inState("done"), inState("failed")
+
+// turn sends a prompt and waits until the watcher has the finished message.
+func (c *conversation) turn(prompt string) {
+	c.send(prompt)
+	c.watch(done)
+}
+
+// warm returns demo conversations whose agents have been launched.
+func (r *relay) warm(n int) []*conversation {
+	const atOnce = 16
+	all := make([]*conversation, n)
+	r.each(atOnce, func(first int) {
+		for i := first; i < n; i += atOnce {
+			all[i] = r.converse(demo)
+			all[i].turn(prompt("hi"))
+		}
+	})
+	return all
 }

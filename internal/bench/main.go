@@ -1,4 +1,4 @@
-// Bench measures the built binary over HTTP and SSE, with the demo agent, on each store.
+// Bench measures the built binary over HTTP and SSE on each store, beside a bare Node service.
 package main
 
 import (
@@ -11,97 +11,107 @@ import (
 	"runtime"
 	"slices"
 	"strings"
-	"time"
+	"syscall"
 )
 
-// A figure is one result of a scenario.
-type figure struct {
-	name, unit string
-	value      float64
-}
+// The subjects: OAR on each of its stores, and the service in baseline/.
+const (
+	onRedis  = "redis"
+	embedded = "embedded"
+	node     = "node"
+)
 
-// A scenario runs once on a fresh relay.
+var (
+	allSubjects = []string{onRedis, embedded, node}
+	bothStores  = []string{onRedis, embedded}
+)
+
 type scenario struct {
-	name string
-	run  func(context.Context, *relay) ([]figure, error)
+	name, about string
+	subjects    []string
+	run         func(*trial)
+	// once is for scenarios that are slow, and take many samples in one run.
+	once bool
 }
 
 var scenarios = []scenario{
-	{"idle", idle},
-	{"latency", latency("hi", "send to reply")},
-	{"large", latency(strings.Repeat("All work and no play. ", 4700), "the same with 100 kB each way")},
-	{"turns", turns},
-	{"streams", streams},
+	{name: "idle", about: "nothing to do", subjects: allSubjects, run: idle},
+	{name: "latency", about: "one turn at a time", subjects: allSubjects, run: latency("hi")},
+	{name: "large", about: "the same with 100 kB each way", subjects: allSubjects, run: latency(filler(100_000))},
+	{name: "turns", about: "empty turns in 64 conversations", subjects: allSubjects, run: turns},
+	{name: "streams", about: "1,000 conversations at 20 chunks a second", subjects: allSubjects, run: streams},
 }
 
+var (
+	oarPath = flag.String("oar", "bin/oar", "the binary to measure")
+	rounds  = flag.Int("rounds", 3, "how often to run each scenario; the median is shown")
+	only    = flag.String("only", "", "the scenarios and subjects to run, such as latency,turns,redis")
+)
+
 func main() {
-	binary := flag.String("oar", "bin/oar", "the binary to measure")
-	rounds := flag.Int("rounds", 3, "how often to run each scenario; the median is shown")
-	only := flag.String("only", "", "the scenarios and stores to run, such as latency,turns,redis")
+	flag.Usage = usage
 	flag.Parse()
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
-	err := run(ctx, *binary, *rounds, strings.Split(*only, ","))
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	err := run(ctx)
 	if stop(); err != nil {
 		fmt.Fprintln(os.Stderr, "bench:", err)
 		os.Exit(1)
 	}
 }
 
-// chosen returns those of all that only names, or all if it names none of them.
-func chosen[T any](all []T, name func(T) string, only []string) []T {
-	if some := slices.DeleteFunc(slices.Clone(all), func(t T) bool { return !slices.Contains(only, name(t)) }); len(some) > 0 {
-		return some
+func usage() {
+	flag.PrintDefaults()
+	fmt.Fprintln(os.Stderr, "\nScenarios and their subjects:")
+	for _, s := range scenarios {
+		fmt.Fprintf(os.Stderr, "  %-10s%-22s%s\n", s.name, strings.Join(s.subjects, ","), s.about)
 	}
-	return all
 }
 
-func run(ctx context.Context, binary string, rounds int, only []string) error {
-	stores := chosen([]string{"redis", "embedded"}, func(s string) string { return s }, only)
-	fmt.Printf("%s/%s, %d cores, median of %d rounds\n\n%-52s", runtime.GOOS, runtime.GOARCH, runtime.NumCPU(), rounds, "")
-	for _, store := range stores {
-		fmt.Printf("%12s", store)
+func run(ctx context.Context) error {
+	if *rounds < 1 || flag.NArg() > 0 {
+		return errors.New("-rounds takes 1 or more, and scenarios are named after -only; -h lists them")
 	}
-	fmt.Println()
-	for _, scenario := range chosen(scenarios, func(s scenario) string { return s.name }, only) {
-		results := map[string][][]figure{}
-		for range rounds { // interleaved, so that a noisy minute hits the stores alike
-			for _, store := range stores {
-				figures, err := runOnce(ctx, binary, store, scenario)
-				if err != nil {
-					return fmt.Errorf("%s on %s: %w", scenario.name, store, err)
+	chosen, err := choose(*only)
+	if err != nil {
+		return err
+	}
+	fmt.Printf("%s/%s, %d cores, median of %d rounds\n", runtime.GOOS, runtime.GOARCH, runtime.NumCPU(), *rounds)
+	for _, s := range chosen {
+		var results table
+		for round := 0; round < *rounds && (round == 0 || !s.once); round++ {
+			for _, subject := range s.subjects { // interleaved, so that a noisy minute hits them alike
+				if err := try(ctx, subject, &results, s.run); err != nil {
+					return fmt.Errorf("%s on %s: %w", s.name, subject, err)
 				}
-				results[store] = append(results[store], figures)
 			}
 		}
-		for i, figure := range results[stores[0]][0] {
-			fmt.Printf("%-52s", figure.name+" ("+figure.unit+")")
-			for _, store := range stores {
-				var values []float64
-				for _, figures := range results[store] {
-					values = append(values, figures[i].value)
-				}
-				fmt.Printf("%12.2f", percentile(values, 50))
-			}
-			fmt.Println()
-		}
+		results.print(os.Stdout, s.name+": "+s.about)
 	}
 	return nil
 }
 
-func runOnce(ctx context.Context, binary, store string, scenario scenario) ([]figure, error) {
-	ctx, cancel := context.WithTimeout(ctx, 3*time.Minute)
-	defer cancel()
-	relay, err := startRelay(ctx, binary, store == "redis")
-	if err != nil {
-		return nil, errors.Join(err, relay.close())
+// choose narrows the scenarios and their subjects to those named. Naming none of a kind means all.
+func choose(only string) (chosen []scenario, err error) {
+	var names, subjects []string
+	for name := range strings.FieldsFuncSeq(only, func(r rune) bool { return r == ',' }) {
+		switch {
+		case slices.Contains(allSubjects, name):
+			subjects = append(subjects, name)
+		case slices.ContainsFunc(scenarios, func(s scenario) bool { return s.name == name }):
+			names = append(names, name)
+		default:
+			return nil, fmt.Errorf("-only: %q is no scenario or subject; -h lists them", name)
+		}
 	}
-	figures, err := scenario.run(ctx, relay)
-	return figures, errors.Join(err, relay.close())
+	leftOut := func(named []string, name string) bool { return named != nil && !slices.Contains(named, name) }
+	for _, s := range scenarios {
+		s.subjects = slices.DeleteFunc(slices.Clone(s.subjects), func(subject string) bool { return leftOut(subjects, subject) })
+		if len(s.subjects) > 0 && !leftOut(names, s.name) {
+			chosen = append(chosen, s)
+		}
+	}
+	if chosen == nil {
+		return nil, fmt.Errorf("-only: none of %s applies to %s", strings.Join(names, ", "), strings.Join(subjects, " or "))
+	}
+	return chosen, nil
 }
-
-func percentile(values []float64, p int) float64 {
-	slices.Sort(values)
-	return values[min(len(values)*p/100, len(values)-1)]
-}
-
-func milliseconds(d time.Duration) float64 { return float64(d) / float64(time.Millisecond) }

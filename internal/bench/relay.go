@@ -1,137 +1,97 @@
 package main
 
 import (
-	"context"
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"net"
 	"net/http"
 	"os"
-	"os/exec"
-	"path/filepath"
-	"slices"
 	"time"
-
-	"github.com/prometheus/procfs"
 )
 
-// A relay is one oar serve, and its Redis if it has one, in a folder of their own.
+// A relay is the trial's subject, with a store of its own.
 type relay struct {
-	url, token, dir string
-	http            *http.Client
-	// processes has oar last.
-	processes []*exec.Cmd
-	startUp   time.Duration
+	*trial
+	addr, token, redisAddr string
+	env                    []string
+	// redis is nil on the embedded store.
+	server, redis *process
+	readyAfter    time.Duration
 }
 
-func startRelay(ctx context.Context, binary string, onRedis bool) (r *relay, err error) {
-	r = &relay{token: rand.Text(), http: &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 2000}}}
-	if r.dir, err = os.MkdirTemp("", "oar-bench-"); err != nil {
-		return r, err
+// The baseline's queues: GroupMQ keeps a conversation's turns in order, and BullMQ does not.
+const (
+	groupMQ = "groupmq"
+	bullMQ  = "bullmq"
+)
+
+// serve starts the subject on an empty store.
+func (t *trial) serve(env ...string) *relay { return t.serveWith(groupMQ, env...) }
+
+// serveWith also says which queue the baseline is to use.
+func (t *trial) serveWith(queue string, env ...string) *relay {
+	r := t.newRelay(env...)
+	if t.subject == node {
+		r.launch("node", "internal/bench/baseline/dist/main.js", queue)
+	} else {
+		r.launch(*oarPath, "serve")
 	}
-	addr, err := freeAddr(ctx)
-	if err != nil {
-		return r, err
-	}
-	r.url = "http://" + addr
-	oar := exec.CommandContext(ctx, binary)
-	oar.Env = []string{"HOME=" + r.dir, "OAR_DATA_DIR=" + filepath.Join(r.dir, "data"), "OAR_TOKEN=" + r.token, "OAR_ADDR=" + addr, "OAR_CONCURRENCY=1000"}
-	oar.Stderr = os.Stderr
-	if onRedis {
-		url, err := r.startRedis(ctx)
-		if err != nil {
-			return r, err
-		}
-		oar.Env = append(oar.Env, "OAR_REDIS_URL="+url)
-	}
-	began := time.Now()
-	err = r.start(ctx, oar, func() error { return r.call(ctx, http.MethodGet, "/readyz", nil, nil) })
-	r.startUp = time.Since(began)
-	return r, err
+	return r
 }
 
-func (r *relay) startRedis(ctx context.Context) (url string, err error) {
-	addr, err := freeAddr(ctx)
-	if err != nil {
-		return "", err
+// newRelay prepares the store and the settings, and launches no server yet.
+func (t *trial) newRelay(env ...string) *relay {
+	r := &relay{trial: t, addr: t.freeAddr(), token: rand.Text()}
+	r.env = append([]string{"OAR_DATA_DIR=" + t.folder(), "OAR_TOKEN=" + r.token, "OAR_ADDR=" + r.addr, "OAR_CONCURRENCY=1000"}, env...)
+	if t.subject == embedded {
+		return r
 	}
-	host, port, _ := net.SplitHostPort(addr)
-	redis := exec.CommandContext(ctx, "redis-server", "--bind", host, "--port", port, "--dir", r.dir, "--save", "", "--appendonly", "yes", "--appendfsync", "everysec")
-	return "redis://" + addr, r.start(ctx, redis, func() error {
-		conn, err := new(net.Dialer).DialContext(ctx, "tcp", addr)
+	r.redisAddr = t.freeAddr()
+	r.env = append(r.env, "OAR_REDIS_URL=redis://"+r.redisAddr)
+	host, port, err := net.SplitHostPort(r.redisAddr)
+	t.check(err)
+	r.redis = t.start(t.command(nil, "redis-server", "--bind", host, "--port", port, "--dir", t.folder(),
+		"--save", "", "--appendonly", "yes", "--appendfsync", "everysec"))
+	t.await(func() error {
+		conn, err := new(net.Dialer).DialContext(t.ctx, "tcp", r.redisAddr)
 		if err != nil {
 			return err
 		}
 		return conn.Close()
 	})
+	return r
 }
 
-func (r *relay) start(ctx context.Context, cmd *exec.Cmd, ready func() error) error {
-	if err := cmd.Start(); err != nil {
-		return err
-	}
-	r.processes = append(r.processes, cmd)
-	for deadline := time.Now().Add(10 * time.Second); ; time.Sleep(time.Millisecond) {
-		if err := ready(); err == nil {
-			return nil
-		} else if time.Now().After(deadline) || ctx.Err() != nil {
-			return fmt.Errorf("%s did not start: %w", cmd.Path, err)
-		}
-	}
-}
-
-func freeAddr(ctx context.Context) (string, error) {
-	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", "127.0.0.1:0")
-	if err != nil {
-		return "", err
-	}
-	return listener.Addr().String(), listener.Close()
-}
-
-func (r *relay) close() error {
-	r.http.CloseIdleConnections()
-	for _, cmd := range slices.Backward(r.processes) {
-		_ = cmd.Process.Kill() // it may have ended by itself
-		_ = cmd.Wait()
-	}
-	return os.RemoveAll(r.dir)
-}
-
-// usage is what the relay has used so far. It comes from /proc, so the benchmark needs Linux.
-type usage struct {
-	// cpu includes Redis; megabytes is the resident size of oar alone.
-	cpu       time.Duration
-	megabytes float64
-}
-
-func (r *relay) usage() (used usage, err error) {
-	for _, cmd := range r.processes {
-		process, err := procfs.NewProc(cmd.Process.Pid)
-		if err != nil {
-			return used, err
-		}
-		stat, err := process.Stat()
-		if err != nil {
-			return used, err
-		}
-		used.cpu += time.Duration(stat.CPUTime() * float64(time.Second))
-		used.megabytes = float64(stat.ResidentMemory()) / 1e6
-	}
-	return used, nil
-}
-
-// measure returns how long some work took, the CPU that the relay spent on it, and its size after.
-func (r *relay) measure(work func() error) (took time.Duration, used usage, err error) {
-	before, err := r.usage()
-	if err != nil {
-		return 0, used, err
-	}
+// launch starts the server and waits until it is ready.
+func (r *relay) launch(program string, args ...string) {
 	began := time.Now()
-	if err := work(); err != nil {
-		return 0, used, err
-	}
-	took = time.Since(began)
-	used, err = r.usage()
-	used.cpu -= before.cpu
-	return took, used, err
+	r.server = r.start(r.command(r.env, program, args...))
+	request, err := http.NewRequestWithContext(r.ctx, http.MethodGet, "http://"+r.addr+"/readyz", nil)
+	r.check(err)
+	request.Close = true
+	r.await(func() error {
+		response, err := http.DefaultClient.Do(request)
+		if err != nil {
+			return err
+		}
+		if response.StatusCode != http.StatusOK {
+			err = fmt.Errorf("/readyz answers %s", response.Status)
+		}
+		return errors.Join(err, response.Body.Close())
+	})
+	r.readyAfter = time.Since(began)
+}
+
+func (t *trial) freeAddr() string {
+	listener, err := new(net.ListenConfig).Listen(t.ctx, "tcp", "127.0.0.1:0")
+	t.check(err)
+	t.check(listener.Close())
+	return listener.Addr().String()
+}
+
+func (t *trial) folder() string {
+	dir, err := os.MkdirTemp(t.dir, "")
+	t.check(err)
+	return dir
 }
