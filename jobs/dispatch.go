@@ -78,6 +78,7 @@ type Dispatcher struct {
 // NewDispatcher returns a dispatcher, which the caller closes.
 func NewDispatcher(backend store.Backend, log *slog.Logger) *Dispatcher {
 	client := backend.Connect()
+	shareRoundTrips(client)
 	client.AddHook(store.TimeoutHook{})
 	return &Dispatcher{redis: client, client: asynq.NewClientFromRedisClient(client), inspector: asynq.NewInspectorFromRedisClient(client), log: log}
 }

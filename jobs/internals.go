@@ -4,6 +4,7 @@ package jobs
 // of its keys. Its tests fail if an upgrade changes either.
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"strings"
@@ -14,6 +15,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/oar-relay/oar/internal/store"
+	"github.com/oar-relay/oar/internal/wake"
 )
 
 const keyAllQueues = "asynq:queues"
@@ -32,37 +34,48 @@ func scriptKeys(cmd redis.Cmder) (first, second string) {
 // slots is how a gate reserves room for a task. The task's handler releases it.
 type slots interface {
 	Acquire(ctx context.Context) error
+	TryAcquire() bool
 	Release()
 }
 
 // A gate is a go-redis hook that turns Asynq's polling into waiting. It answers the dequeue of an
 // empty queue itself, and while all are empty it holds that answer back until Redis says that one
-// is not. It also dequeues nothing while the worker has no free slot.
+// is not. It dequeues nothing while the worker has no free slot. And where Asynq would take one
+// task per round trip, it takes all that are waiting and have a slot.
 type gate struct {
 	queues int
 	slots  slots
+	client *redis.Client
 	// waiter has connections of its own, since closing it is the only way to end a blocked read.
 	waiter   *redis.Client
 	ctx      context.Context
 	cancel   context.CancelFunc
 	watchers sync.WaitGroup
 	woken    chan struct{}
+	// holding is full while tasks that have left their queue may not have reached Asynq.
+	holding chan struct{}
 
 	mu    sync.Mutex
 	empty map[string]bool
 
 	// Asynq dequeues from one goroutine, which owns these.
-	reserved  bool
+	reserved  int
+	backlog   map[string]int
+	taken     []any
 	fruitless int
 }
 
 const (
 	blockFor   = 5 * time.Second
 	errorPause = 250 * time.Millisecond
+	maxTaken   = 64
 )
 
-func newGate(waiter *redis.Client, queues int, slots slots) *gate {
-	g := &gate{queues: queues, slots: slots, waiter: waiter, woken: make(chan struct{}, 1), empty: map[string]bool{}}
+func newGate(client, waiter *redis.Client, queues int, slots slots) *gate {
+	g := &gate{
+		queues: queues, slots: slots, client: client, waiter: waiter,
+		woken: make(chan struct{}, 1), holding: make(chan struct{}, 1), empty: map[string]bool{}, backlog: map[string]int{},
+	}
 	g.ctx, g.cancel = context.WithCancel(context.Background())
 	return g
 }
@@ -75,14 +88,14 @@ func (*gate) ProcessPipelineHook(next redis.ProcessPipelineHook) redis.ProcessPi
 
 func (g *gate) ProcessHook(next redis.ProcessHook) redis.ProcessHook {
 	return func(ctx context.Context, cmd redis.Cmder) error {
+		script, _ := cmd.(*redis.Cmd)
 		switch first, second := scriptKeys(cmd); {
 		case strings.HasSuffix(first, ":pending") && strings.HasSuffix(second, ":paused"):
-			return g.dequeue(first, func() error { return next(ctx, cmd) })
+			return g.dequeue(ctx, first, script)
 		case strings.HasSuffix(second, ":pending") && (strings.HasSuffix(first, ":scheduled") || strings.HasSuffix(first, ":retry")):
 			// This one moves due tasks, every second. Mostly there are none, and the embedded store
 			// is slow to run a script.
-			exists := redis.NewIntCmd(ctx, "exists", first)
-			if script, ok := cmd.(*redis.Cmd); ok && next(ctx, exists) == nil && exists.Val() == 0 {
+			if exists := redis.NewIntCmd(ctx, "exists", first); next(ctx, exists) == nil && exists.Val() == 0 {
 				script.SetVal(int64(0))
 				return nil
 			}
@@ -91,18 +104,21 @@ func (g *gate) ProcessHook(next redis.ProcessHook) redis.ProcessHook {
 	}
 }
 
-func (g *gate) dequeue(pending string, run func() error) error {
-	if !g.admits(pending) {
-		return redis.Nil
+// dequeue may answer with a task of another queue than Asynq asked for, as a task names its own.
+func (g *gate) dequeue(ctx context.Context, pending string, script *redis.Cmd) error {
+	err := error(redis.Nil)
+	if len(g.taken) == 0 {
+		if !g.admits(pending) {
+			return err
+		}
+		err = cmp.Or(g.take(ctx, pending, script), err)
 	}
-	err := run()
-	switch {
-	case err == nil:
-		g.reserved, g.fruitless = false, 0
-	case errors.Is(err, redis.Nil):
-		g.watch(pending)
-	case !redis.HasErrorPrefix(err, "NOSCRIPT"):
-		g.pause(errorPause) // Asynq would try again at once
+	if len(g.taken) > 0 {
+		script.SetVal(g.taken[0])
+		g.taken, err = g.taken[1:], nil
+	}
+	if len(g.taken) == 0 {
+		<-g.holding
 	}
 	return err
 }
@@ -123,18 +139,51 @@ func (g *gate) admits(pending string) bool {
 		case <-g.ctx.Done():
 		}
 	case empty:
-	case g.slots == nil || g.reserved:
-		return true
-	default:
-		g.reserved = g.slots.Acquire(g.ctx) == nil
+	case g.slots == nil || g.reserved > 0 || g.reserve():
+		return wake.Signal(g.holding)
+	case g.slots.Acquire(g.ctx) == nil:
+		g.reserved++
 	}
 	return false
 }
 
+// take runs the dequeue script once for each task that was waiting at the last look and has a slot.
+func (g *gate) take(ctx context.Context, pending string, script *redis.Cmd) error {
+	for g.slots != nil && g.reserved < min(g.backlog[pending], maxTaken) && g.reserve() {
+	}
+	pipe := g.client.Pipeline()
+	tasks := make([]*redis.Cmd, max(g.reserved, 1))
+	for i := range tasks {
+		tasks[i] = pipe.Do(ctx, script.Args()...)
+	}
+	left := pipe.LLen(ctx, pending)
+	_, err := pipe.Exec(ctx)
+	for _, task := range tasks {
+		if task.Err() == nil {
+			g.taken, g.reserved, g.fruitless = append(g.taken, task.Val()), max(g.reserved-1, 0), 0
+		}
+	}
+	g.unreserve()
+	switch g.backlog[pending] = int(left.Val()); {
+	case errors.Is(err, redis.Nil), err == nil && left.Val() == 0:
+		g.watch(pending)
+	case err != nil && len(g.taken) == 0 && !redis.HasErrorPrefix(err, "NOSCRIPT"):
+		g.pause(errorPause) // Asynq would try again at once
+	}
+	return err
+}
+
+func (g *gate) reserve() bool {
+	if !g.slots.TryAcquire() {
+		return false
+	}
+	g.reserved++
+	return true
+}
+
 func (g *gate) unreserve() {
-	if g.reserved {
+	for ; g.reserved > 0; g.reserved-- {
 		g.slots.Release()
-		g.reserved = false
 	}
 }
 
@@ -157,10 +206,7 @@ func (g *gate) watch(pending string) {
 		g.mu.Lock()
 		delete(g.empty, pending)
 		g.mu.Unlock()
-		select {
-		case g.woken <- struct{}{}:
-		default:
-		}
+		wake.Signal(g.woken)
 	})
 }
 
@@ -174,6 +220,7 @@ func (g *gate) pause(d time.Duration) {
 // shut stops a server's dequeuing for good.
 func (g *gate) shut(server *asynq.Server) {
 	g.cancel()
+	g.holding <- struct{}{}
 	server.Stop()
 	_ = g.waiter.Close() // nothing was written through it
 	g.watchers.Wait()

@@ -33,8 +33,10 @@ type serverOptions struct {
 }
 
 func startServer(backend store.Backend, log *slog.Logger, options serverOptions) (*server, error) {
-	s := &server{redis: backend.Connect(), gate: newGate(backend.Connect(), len(options.queues), options.slots)}
+	s := &server{redis: backend.Connect()}
+	s.gate = newGate(s.redis, backend.Connect(), len(options.queues), options.slots)
 	s.redis.AddHook(s.gate)
+	shareRoundTrips(s.redis)
 	weights := map[string]int{}
 	for _, queue := range options.queues {
 		weights[queue] = 1

@@ -18,6 +18,7 @@ import (
 	"github.com/oar-relay/oar/internal/session"
 	"github.com/oar-relay/oar/internal/store"
 	"github.com/oar-relay/oar/internal/turn"
+	"github.com/oar-relay/oar/internal/wake"
 	"github.com/oar-relay/oar/internal/workspace"
 )
 
@@ -105,10 +106,7 @@ func StartWorker(ctx context.Context, relay Relay, site Site) (*Worker, error) {
 
 func (w *Worker) onConnect() {
 	w.sessions.WakeAll()
-	select {
-	case w.connected <- struct{}{}:
-	default:
-	}
+	wake.Signal(w.connected)
 }
 
 func (w *Worker) queues() []string {

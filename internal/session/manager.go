@@ -12,6 +12,7 @@ import (
 	"github.com/oar-relay/oar/internal/agent"
 	"github.com/oar-relay/oar/internal/relaytool"
 	"github.com/oar-relay/oar/internal/store"
+	"github.com/oar-relay/oar/internal/wake"
 	"github.com/oar-relay/oar/internal/workspace"
 )
 
@@ -100,7 +101,7 @@ func (m *Manager) Wake(conversation string) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if s := m.sessions[conversation]; s != nil {
-		signal(s.wake)
+		wake.Signal(s.wake)
 	}
 }
 
@@ -109,7 +110,7 @@ func (m *Manager) WakeAll() {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	for _, s := range m.sessions {
-		signal(s.wake)
+		wake.Signal(s.wake)
 	}
 }
 
@@ -136,7 +137,7 @@ func (m *Manager) AwaitEnd(ctx context.Context, conversation string) {
 	if s == nil {
 		return
 	}
-	signal(s.wake)
+	wake.Signal(s.wake)
 	select {
 	case <-s.done:
 	case <-ctx.Done():
@@ -171,7 +172,7 @@ func (m *Manager) report(s *session, token string, idle, empty bool) (stays bool
 	}
 	surplus := m.idle.Front()
 	for range m.idle.Len() - m.Concurrency {
-		signal(surplus.Value.(*session).evict) //nolint:forcetypeassert // the list holds nothing else
+		wake.Signal(surplus.Value.(*session).evict) //nolint:forcetypeassert // the list holds nothing else
 		surplus = surplus.Next()
 	}
 	if empty && s.expected == 0 {
@@ -207,13 +208,6 @@ func (m *Manager) Shutdown(grace context.Context) {
 }
 
 const handBackTimeout = 8 * time.Second
-
-func signal(c chan struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
-	}
-}
 
 func isClosed(c <-chan struct{}) bool {
 	select {

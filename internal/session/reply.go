@@ -75,7 +75,7 @@ func (s *session) saveReply() bool {
 		return true
 	}
 	chunk := store.Chunk{Conversation: s.id, Token: a.Token, ID: store.Nonce(), Delta: *delta}
-	_, err := persist(s.m.ctx, a.log, func() (struct{}, error) { return struct{}{}, s.m.Store.Append(s.m.ctx, chunk) })
+	_, err := persist(s.m.ctx, a.log, func() (struct{}, error) { return struct{}{}, s.m.Store.Append(chunk) })
 	if errors.Is(err, store.ErrGap) {
 		a.saved, a.retracted = 0, true
 		return s.saveReply()

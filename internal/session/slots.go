@@ -3,6 +3,8 @@ package session
 import (
 	"context"
 	"sync"
+
+	"github.com/oar-relay/oar/internal/wake"
 )
 
 // Slots limits how many turns a worker works on at once.
@@ -16,22 +18,25 @@ func newSlots(n int) *Slots { return &Slots{free: n, freed: make(chan struct{}, 
 
 // Acquire waits for a free slot. Only one goroutine may call it.
 func (s *Slots) Acquire(ctx context.Context) error {
-	for {
-		s.mu.Lock()
-		acquired := s.free > 0
-		if acquired {
-			s.free--
-		}
-		s.mu.Unlock()
-		if acquired {
-			return nil
-		}
+	for !s.TryAcquire() {
 		select {
 		case <-s.freed:
 		case <-ctx.Done():
 			return ctx.Err()
 		}
 	}
+	return nil
+}
+
+// TryAcquire takes a slot if one is free.
+func (s *Slots) TryAcquire() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.free <= 0 {
+		return false
+	}
+	s.free--
+	return true
 }
 
 // seize takes a slot even if none is free: an agent that has its answer cannot be made to wait.
@@ -47,5 +52,5 @@ func (s *Slots) Release() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.free++
-	signal(s.freed)
+	wake.Signal(s.freed)
 }

@@ -30,18 +30,13 @@ type Write struct {
 	Value      []byte
 }
 
-func (w Write) command() command {
-	switch {
-	case w.Field == "":
-		return command{"UNLINK", w.Key}
-	case w.Value == nil:
-		return command{"HDEL", w.Key, w.Field}
+// SizeOf returns about how many bytes some writes have.
+func SizeOf(writes []Write) (size int) {
+	for _, w := range writes {
+		size += len(w.Key) + len(w.Field) + len(w.Value)
 	}
-	return command{"HSET", w.Key, w.Field, w.Value}
+	return size
 }
-
-// A command is one Redis command with its arguments.
-type command []any
 
 // PoolSize is how many connections a client may hold.
 const PoolSize = 64
@@ -144,10 +139,7 @@ func (s *Store) writeWith(ctx context.Context, writes []Write, commands ...comma
 		ctx = patient(ctx)
 	}
 	pipe := s.redis.TxPipeline()
-	for _, write := range writes {
-		pipe.Do(ctx, write.command()...)
-	}
-	for _, command := range commands {
+	for _, command := range append(commandsOf(writes), commands...) {
 		pipe.Do(ctx, command...)
 	}
 	return exec(ctx, pipe)

@@ -2,9 +2,10 @@ package store
 
 import (
 	"context"
-	"errors"
 	"sync"
 	"time"
+
+	"github.com/oar-relay/oar/internal/batch"
 )
 
 // locks makes one process's commands on a conversation take turns, so that they do not spoil each
@@ -19,8 +20,6 @@ type lock struct {
 	users int
 }
 
-var errContended = errors.New("too many writes are waiting for the store")
-
 func (l *locks) lock(ctx context.Context, key string) (unlock func(), err error) {
 	l.mu.Lock()
 	entry := l.held[key]
@@ -31,7 +30,10 @@ func (l *locks) lock(ctx context.Context, key string) (unlock func(), err error)
 		entry = &lock{token: make(chan struct{}, 1)}
 		l.held[key] = entry
 	}
-	entry.users++
+	var timeout <-chan time.Time
+	if entry.users++; entry.users > 1 {
+		timeout = time.After(2 * Timeout)
+	}
 	l.mu.Unlock()
 
 	leave := func() {
@@ -44,8 +46,8 @@ func (l *locks) lock(ctx context.Context, key string) (unlock func(), err error)
 	select {
 	case entry.token <- struct{}{}:
 		return func() { <-entry.token; leave() }, nil
-	case <-time.After(2 * Timeout):
-		err = errContended
+	case <-timeout:
+		err = batch.ErrBusy
 	case <-ctx.Done():
 		err = ctx.Err()
 	}

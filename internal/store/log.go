@@ -2,7 +2,10 @@ package store
 
 import (
 	"context"
+	"encoding/json"
+	"fmt"
 	"iter"
+	"strconv"
 	"strings"
 
 	"github.com/oar-relay/oar/internal/turn"
@@ -34,16 +37,47 @@ func parseEvents(lines string) iter.Seq[Event] {
 	}
 }
 
+// encodedEvents are log lines, short of the first one's predecessor, which only Redis knows. They
+// are split where Redis has to put in the streaming reply, so that no delta can slip in between.
+type encodedEvents struct{ lastID, head, tail string }
+
+func encodeEvents(conversation, nonce string, events []turn.Event) (encodedEvents, error) {
+	var (
+		encoded encodedEvents
+		lines   strings.Builder
+		split   int
+	)
+	const blankReply = `"reply":""`
+	for i, event := range events {
+		data, err := json.Marshal(event.Data)
+		if err != nil {
+			return encoded, fmt.Errorf("%w: %w", ErrCorrupt, err)
+		}
+		id := nonce + "." + strconv.Itoa(i)
+		line := Event{previous: encoded.lastID, conversation: conversation, ID: id, Type: event.Type, Data: string(data)}.line()
+		if event.Streaming {
+			split = lines.Len() + strings.Index(line, blankReply) + len(blankReply)
+		}
+		lines.WriteString(line)
+		encoded.lastID = id
+	}
+	if encoded.head = lines.String(); split > 0 {
+		encoded.head, encoded.tail = encoded.head[:split-len(`""`)], encoded.head[split:]
+	}
+	return encoded, nil
+}
+
 // logFunction appends lines to a conversation's log. A log of over 256 KiB takes the place of the
 // old one, and each lasts 15 minutes, which bounds the pair at no cost per event.
 const logFunction = `
-local function log(current, old, lines)
+local function log(prefix, oldPrefix, id, lines)
+	local current = prefix .. id
 	local length = redis.call('APPEND', current, lines)
 	if length == #lines then
 		redis.call('EXPIRE', current, 900)
 	end
 	if length > 262144 then
-		redis.call('RENAME', current, old)
+		redis.call('RENAME', current, oldPrefix .. id)
 	end
 end
 `

@@ -25,7 +25,7 @@ const (
 // tally returns the commands that count an outcome's milestones. They run in its commit, so each is
 // counted once, whichever process made it and however that process ends.
 func tally(outcome *turn.Outcome) (commands []command) {
-	add := func(measure, label, part string, n int64) {
+	add := func(measure, label, part string, n int) {
 		commands = append(commands, command{"HINCRBY", keyMetrics, measure + " " + outcome.State.Provider + " " + label + " " + part, n})
 	}
 	observe := func(measure, label string, took time.Duration) {
@@ -35,7 +35,7 @@ func tally(outcome *turn.Outcome) (commands []command) {
 		}
 		add(measure, label, bound, 1)
 		if ms := took.Round(time.Millisecond).Milliseconds(); ms > 0 {
-			add(measure, label, partSum, ms)
+			add(measure, label, partSum, int(ms))
 		}
 	}
 	for _, milestone := range outcome.Milestones {

@@ -1,7 +1,7 @@
 package store
 
 import (
-	"context"
+	"cmp"
 	"encoding/json"
 	"time"
 
@@ -21,109 +21,75 @@ type Chunk struct {
 type pendingChunk struct {
 	Chunk
 	line string
-	done chan error
+	err  error
 }
-
-const (
-	maxBatch = 500
-	// Under load, chunks wait this long for company: one call for many costs far less than one each.
-	batchWindow = 5 * time.Millisecond
-	busyBatch   = 4
-)
 
 // ErrGap means that Redis has lost the end of a reply, so the writer has to start it over.
 var ErrGap = turn.Refuse(turn.Conflict, "The stored reply ends before this chunk begins.")
 
 // Append adds to the reply of a running attempt, or returns turn.ErrReplaced or ErrGap.
-func (s *Store) Append(ctx context.Context, chunk Chunk) error {
+func (s *Store) Append(chunk Chunk) error {
 	data, err := json.Marshal(chunk.Delta)
 	if err != nil {
 		return err
 	}
 	event := Event{conversation: chunk.Conversation, ID: chunk.ID, Type: turn.EventDelta, Data: string(data)}
-	pending := &pendingChunk{Chunk: chunk, line: event.line(), done: make(chan error, 1)}
-	select {
-	case s.appends <- pending:
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-	select {
-	case err := <-pending.done:
-		return err
-	case <-ctx.Done():
-		return ctx.Err()
-	}
+	pending := &pendingChunk{Chunk: chunk, line: event.line()}
+	err = s.appends.Do(pending, len(pending.line)+len(chunk.Text))
+	return cmp.Or(err, pending.err)
 }
 
-// writeChunks writes what all conversations have waiting, one call at a time.
-func (s *Store) writeChunks() {
-	checkpoints := s.newCheckpoints()
-	for {
-		var batch []*pendingChunk
-		select {
-		case first := <-s.appends:
-			batch = append(batch, first)
-		case <-s.ctx.Done():
-			return
-		}
-		for len(batch) < maxBatch && len(s.appends) > 0 {
-			batch = append(batch, <-s.appends)
-		}
-		results, err := s.appendBatch(batch)
-		for i, pending := range batch {
-			switch {
-			case err != nil:
-				pending.done <- err
-			case results[i] == 0:
-				pending.done <- turn.ErrReplaced
-			case results[i] == 2:
-				pending.done <- ErrGap
-			default:
-				checkpoints.note(pending.Conversation)
-				pending.done <- nil
-			}
-		}
-		if len(batch) >= busyBatch && len(batch) < maxBatch {
-			time.Sleep(batchWindow)
-		}
-	}
-}
+// gatherChunks makes chunks wait for company, the longer the more of it there is: one call for many
+// costs far less than one each. A lone stream never waits.
+func gatherChunks(n int) time.Duration { return time.Duration(min(n-1, 20)) * time.Millisecond }
 
 // appendScript adds each chunk whose token is its conversation's fence, and publishes them as one.
+// A chunk nearly always begins where the reply ends, so the script appends first and checks after.
 //
 // ARGV: channel, the prefixes of conversation, reply, log and old log,
 // then for each chunk: conversation id, token, event id, offset, text, log line.
-// Result: for each chunk, 1 if it is stored, 0 if its attempt was replaced, 2 if it would leave a gap.
+// Result: for each chunk, 0 if it is stored, 1 if its attempt was replaced, 2 if it would leave a gap.
 var appendScript = redis.NewScript(logFunction + `
 local results, lines = {}, {}
 for i = 6, #ARGV, 6 do
 	local id, event, offset, text = ARGV[i], ARGV[i + 2], tonumber(ARGV[i + 3]), ARGV[i + 4]
-	local found = redis.call('HMGET', ARGV[2] .. id, 'fence', 'event', 'chunk')
-	local reply = ARGV[3] .. id
-	local length = redis.call('STRLEN', reply)
-	local result = found[1] ~= ARGV[i + 1] and 0 or length < offset and 2 or 1
-	results[#results + 1] = result
-	if result == 1 and found[3] ~= event then
-		if length == offset then
-			redis.call('APPEND', reply, text)
+	local key, reply, result = ARGV[2] .. id, ARGV[3] .. id, 0
+	local found = redis.call('HMGET', key, 'fence', 'event', 'chunk')
+	if found[1] ~= ARGV[i + 1] then
+		result = 1
+	elseif found[3] ~= event then
+		local length = redis.call('APPEND', reply, text) - #text
+		if length < offset then
+			result = 2
+			redis.call('SET', reply, string.sub(redis.call('GET', reply), 1, length))
 		else
-			redis.call('SET', reply, string.sub(redis.call('GET', reply), 1, offset) .. text)
+			if length > offset then
+				redis.call('SET', reply, string.sub(redis.call('GET', reply), 1, offset) .. text)
+			end
+			redis.call('HSET', key, 'event', event, 'chunk', event)
+			lines[#lines + 1] = found[2] .. ARGV[i + 5]
+			log(ARGV[4], ARGV[5], id, lines[#lines])
 		end
-		redis.call('HSET', ARGV[2] .. id, 'event', event, 'chunk', event)
-		lines[#lines + 1] = found[2] .. ARGV[i + 5]
-		log(ARGV[4] .. id, ARGV[5] .. id, lines[#lines])
 	end
+	results[#results + 1] = result
 end
 if #lines > 0 then
 	redis.call('PUBLISH', ARGV[1], table.concat(lines))
 end
 return results`)
 
-func (s *Store) appendBatch(batch []*pendingChunk) ([]int64, error) {
-	args := make([]any, 0, 5+6*len(batch))
-	args = append(args, s.channelEvents(), prefixConversation, prefixReply, prefixLog, prefixOldLog)
+var appendErrors = []error{nil, turn.ErrReplaced, ErrGap}
+
+func (s *Store) appendBatch(batch []*pendingChunk) error {
+	args := s.scriptArgs(6 * len(batch))
 	for _, c := range batch {
-		args = append(args, c.Conversation, c.Token, c.ID, c.Offset, c.Text, c.line)
+		args = append(args, &c.Conversation, &c.Token, &c.ID, &c.Offset, &c.Text, &c.line)
 	}
-	return appendScript.Run(s.ctx, s.redis, nil, args...).Int64Slice()
+	results, err := appendScript.Run(s.ctx, s.redis, nil, args...).Int64Slice()
+	for i, result := range results {
+		if batch[i].err = appendErrors[result]; result == 0 {
+			s.grown.note(batch[i].Conversation)
+		}
+	}
+	return err
 }

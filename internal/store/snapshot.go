@@ -2,10 +2,10 @@ package store
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"time"
 
+	"github.com/goccy/go-json"
 	"github.com/redis/go-redis/v9"
 
 	"github.com/oar-relay/oar/internal/turn"
@@ -25,6 +25,15 @@ type snapshot struct {
 	reply  string
 	epoch  string
 	now    time.Time
+	// readAt is when Redis was last asked, by the wall clock, which goes on while a laptop sleeps.
+	// Redis's clock was then ahead by skew.
+	readAt time.Time
+	skew   time.Duration
+
+	// recalled says that the values are this process's last commit, and that nothing was fetched.
+	// Of presumedAbsent, that commit knew nothing.
+	recalled       bool
+	presumedAbsent string
 
 	missed   bool
 	messages map[int]*turn.Message
@@ -38,9 +47,12 @@ func newSnapshot(id string, fields ...string) *snapshot {
 // inspect calls use until a call has had everything that it read. use may change what it is given.
 func (s *Store) inspect(ctx context.Context, snap *snapshot, use func(*turn.State) error) error {
 	for {
-		if err := s.fetch(ctx, snap); err != nil {
-			return err
+		if !snap.recalled || snap.missed {
+			if err := s.fetch(ctx, snap); err != nil {
+				return err
+			}
 		}
+		snap.missed, snap.messages = false, map[int]*turn.Message{}
 		state := &turn.State{}
 		if encoded := snap.values[fieldState]; encoded != "" {
 			if err := decode(encoded, state); err != nil {
@@ -74,8 +86,9 @@ func (s *Store) fetch(ctx context.Context, snap *snapshot) error {
 		snap.values[snap.fields[i]], _ = value.(string) // nil for a field that does not exist
 	}
 	snap.reply, snap.epoch, snap.now = reply.Val(), epoch.Val(), now.Val().UTC()
-	snap.missed, snap.messages = false, map[int]*turn.Message{}
-	s.skew.Store(int64(time.Until(snap.now)))
+	snap.readAt, snap.recalled, snap.presumedAbsent = time.Now().Round(0), false, ""
+	snap.skew = snap.now.Sub(snap.readAt)
+	s.skew.Store(int64(snap.skew))
 	return nil
 }
 

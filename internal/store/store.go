@@ -16,6 +16,7 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
+	"github.com/oar-relay/oar/internal/batch"
 	"github.com/oar-relay/oar/internal/turn"
 )
 
@@ -28,6 +29,9 @@ var ErrCorrupt = errors.New("stored data is damaged")
 
 // ErrDisk marks a write that a journal could not make. It changed nothing.
 var ErrDisk = errors.New("cannot write to disk")
+
+// maxBatchBytes keeps a script short, as Redis does nothing else while it runs.
+const maxBatchBytes = 256 << 10
 
 // Options configure a store.
 type Options struct {
@@ -50,7 +54,10 @@ type Store struct {
 	locks   locks
 	view    atomic.Pointer[view]
 	skew    atomic.Int64 // Redis's clock less ours
-	appends chan *pendingChunk
+	recent  recent
+	commits batch.Queue[*commit]
+	appends batch.Queue[*pendingChunk]
+	grown   *checkpoints
 	hub     hub
 
 	ctx        context.Context // ends at Close
@@ -65,13 +72,17 @@ func Open(ctx context.Context, options Options) (*Store, error) {
 	s := &Store{
 		redis: client, journal: options.Backend.Journal, rules: options.Rules, committed: options.Committed, log: options.Log,
 		channelPrefix: fmt.Sprintf("oar:%d:", client.Options().DB),
-		appends:       make(chan *pendingChunk, maxBatch),
+	}
+	s.commits.Run, s.commits.MaxSize = s.commitBatch, maxBatchBytes
+	s.appends.Run, s.appends.MaxSize, s.appends.Pause = s.appendBatch, maxBatchBytes, gatherChunks
+	if s.journal == nil {
+		s.commits.Patience, s.appends.Patience = Timeout, Timeout
 	}
 	s.ctx, s.cancel = context.WithCancel(context.WithoutCancel(ctx))
 	if err := s.prepare(ctx); err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
-	s.background.Go(s.writeChunks)
+	s.grown = s.newCheckpoints()
 	return s, nil
 }
 

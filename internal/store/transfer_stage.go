@@ -157,7 +157,7 @@ func (g *stage) saveWhole(ctx context.Context, commands []command) (added bool, 
 	}
 	ctx = patient(ctx)
 	pipe := g.store.redis.TxPipeline()
-	for _, command := range append(merged(g.pending), commands...) {
+	for _, command := range append(combined(commandsOf(g.pending)), commands...) {
 		pipe.Do(ctx, command...)
 	}
 	err = exec(ctx, pipe)

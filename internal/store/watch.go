@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"github.com/oar-relay/oar/internal/turn"
+	"github.com/oar-relay/oar/internal/wake"
 )
 
 // maxBacklog is how many bytes of events wait for one watcher. Past that it reads the log instead,
@@ -142,26 +143,19 @@ func (w *Watcher) push(event Event) {
 	}
 	if !w.missed {
 		w.backlog, w.bytes = append(w.backlog, event), w.bytes+len(event.Data)
-		w.notify()
+		wake.Signal(w.signal)
 	}
 }
 
 func (w *Watcher) miss() {
 	w.backlog, w.bytes, w.missed = nil, 0, true
-	w.notify()
+	wake.Signal(w.signal)
 }
 
 func (w *Watcher) catchUp() {
 	w.store.hub.mu.Lock()
 	defer w.store.hub.mu.Unlock()
 	w.miss()
-}
-
-func (w *Watcher) notify() {
-	select {
-	case w.signal <- struct{}{}:
-	default:
-	}
 }
 
 // Ready receives when Take may have something.

@@ -16,6 +16,7 @@ func (s *Store) Register(ctx context.Context, worker turn.Worker) error {
 	if err != nil {
 		return err
 	}
+	s.recent.serve(worker.ID)
 	return s.change(ctx, nil, command{"HSET", keyWorkers, worker.ID, encoded})
 }
 

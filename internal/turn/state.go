@@ -140,6 +140,17 @@ func (s *State) Fence() string {
 // Runs reports whether the turn is that of the given message.
 func (s *State) Runs(seq int) bool { return s.Turn != nil && s.Turn.Seq == seq }
 
+// Head returns the message that runs, or else the one that is next, or 0.
+func (s *State) Head() int {
+	switch {
+	case s.Turn != nil:
+		return s.Turn.Seq
+	case len(s.Queue) > 0:
+		return s.Queue[0].Seq
+	}
+	return 0
+}
+
 // Active reports whether the conversation has anything unfinished or holds an agent.
 func (s *State) Active() bool { return s.Turn != nil || len(s.Queue) > 0 || s.Seat.ID != "" }
 

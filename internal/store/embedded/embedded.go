@@ -15,6 +15,7 @@ import (
 	"go.etcd.io/bbolt"
 	bolterrors "go.etcd.io/bbolt/errors"
 
+	"github.com/oar-relay/oar/internal/batch"
 	"github.com/oar-relay/oar/internal/store"
 )
 
@@ -25,7 +26,7 @@ const expiryInterval = 5 * time.Second
 type Server struct {
 	memory  *miniredis.Miniredis
 	db      *bbolt.DB
-	saves   chan save
+	saves   batch.Queue[[]store.Write]
 	closed  chan struct{}
 	running sync.WaitGroup
 }
@@ -40,11 +41,11 @@ func Open(path string) (*Server, error) {
 	} else if err != nil {
 		return nil, fmt.Errorf("cannot open %s: %w", path, err)
 	}
-	s := &Server{memory: miniredis.NewMiniRedis(), db: db, saves: make(chan save), closed: make(chan struct{})}
+	s := &Server{memory: miniredis.NewMiniRedis(), db: db, closed: make(chan struct{})}
 	if err := s.load(); err != nil {
 		return nil, errors.Join(fmt.Errorf("cannot read %s: %w", path, err), db.Close())
 	}
-	s.running.Go(s.saveInGroups)
+	s.saves.Run, s.saves.MaxSize = s.saveGroup, maxGroupBytes
 	s.running.Go(s.expireKeys)
 	return s, nil
 }

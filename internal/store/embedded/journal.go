@@ -2,8 +2,8 @@ package embedded
 
 import (
 	"bytes"
-	"errors"
 	"fmt"
+	"slices"
 
 	"go.etcd.io/bbolt"
 
@@ -14,11 +14,6 @@ import (
 var bucketName = []byte("hashes")
 
 const separator = "\x00"
-
-type save struct {
-	writes []store.Write
-	done   chan error
-}
 
 func (s *Server) load() error {
 	return s.db.View(func(tx *bbolt.Tx) error {
@@ -34,61 +29,32 @@ func (s *Server) load() error {
 	})
 }
 
-// Save returns once all the writes are on disk. After an error, none is.
-func (s *Server) Save(writes []store.Write) error {
-	request := save{writes: writes, done: make(chan error, 1)}
-	select {
-	case s.saves <- request:
-		return <-request.done
-	case <-s.closed:
-		return errors.New("the embedded store is closed")
+// Save returns once all the writes are on disk. After an error, none is. All the saves that came
+// during one sync share the next; unlike with bbolt's own batching, a lone one waits for nothing.
+func (s *Server) Save(writes []store.Write) error { return s.saves.Do(writes, store.SizeOf(writes)) }
+
+const maxGroupBytes = 16 << 20
+
+func (s *Server) saveGroup(group [][]store.Write) error {
+	if err := s.db.Update(func(tx *bbolt.Tx) error { return put(tx, slices.Concat(group...)) }); err != nil {
+		return fmt.Errorf("%w: %w", store.ErrDisk, err)
 	}
+	return nil
 }
 
-// saveInGroups lets all the saves that came during one sync share the next. Unlike bbolt's own
-// batching, a lone save waits for nothing.
-func (s *Server) saveInGroups() {
-	for {
-		var group []save
-		select {
-		case first := <-s.saves:
-			group = append(group, first)
-		case <-s.closed:
-			return
-		}
-		for waiting := true; waiting; {
-			select {
-			case next := <-s.saves:
-				group = append(group, next)
-			default:
-				waiting = false
-			}
-		}
-		err := s.db.Update(func(tx *bbolt.Tx) error { return put(tx, group) })
-		if err != nil {
-			err = fmt.Errorf("%w: %w", store.ErrDisk, err)
-		}
-		for _, request := range group {
-			request.done <- err
-		}
-	}
-}
-
-func put(tx *bbolt.Tx, group []save) error {
+func put(tx *bbolt.Tx, writes []store.Write) error {
 	bucket, err := tx.CreateBucketIfNotExists(bucketName)
-	for _, request := range group {
-		for _, write := range request.writes {
-			name := []byte(write.Key + separator + write.Field)
-			switch {
-			case err != nil:
-				return err
-			case write.Field == "":
-				err = deleteAll(bucket, name)
-			case write.Value == nil:
-				err = bucket.Delete(name)
-			default:
-				err = bucket.Put(name, write.Value)
-			}
+	for _, write := range writes {
+		name := []byte(write.Key + separator + write.Field)
+		switch {
+		case err != nil:
+			return err
+		case write.Field == "":
+			err = deleteAll(bucket, name)
+		case write.Value == nil:
+			err = bucket.Delete(name)
+		default:
+			err = bucket.Put(name, write.Value)
 		}
 	}
 	return err
