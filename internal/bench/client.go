@@ -24,22 +24,30 @@ type client struct {
 	answer  bytes.Buffer
 }
 
-func (r *relay) connect() *client {
-	conn, err := new(net.Dialer).DialContext(r.ctx, "tcp", r.addr)
-	r.check(err)
-	context.AfterFunc(r.ctx, func() { _ = conn.Close() })
-	return &client{relay: r, conn: conn, reader: bufio.NewReader(conn)}
+// connect dials at the first request, since the relay drops a connection that says nothing.
+func (r *relay) connect() *client { return &client{relay: r} }
+
+func (c *client) dial() {
+	conn, err := new(net.Dialer).DialContext(c.ctx, "tcp", c.addr)
+	c.check(err)
+	context.AfterFunc(c.ctx, func() { _ = conn.Close() })
+	c.conn, c.reader = conn, bufio.NewReader(conn)
 }
 
 // open makes a request and returns the answer's body.
 func (c *client) open(method, path, body string) io.Reader {
 	const format = "%s %s HTTP/1.1\r\nHost: %s\r\nAuthorization: Bearer %s\r\nIdempotency-Key: k%x\r\n" +
 		"Content-Type: application/json\r\nContent-Length: %d\r\n\r\n%s"
+	if c.conn == nil {
+		c.dial()
+	}
 	c.request = fmt.Appendf(c.request[:0], format, method, path, c.addr, c.token, rand.Uint64(), len(body), body) //nolint:gosec // the key is no secret
 	_, err := c.conn.Write(c.request)
 	c.check(err)
 	response, err := http.ReadResponse(c.reader, nil) //nolint:bodyclose // it ends with the connection
-	c.check(err)
+	if err != nil {
+		c.check(fmt.Errorf("%s %s: %w", method, path, err))
+	}
 	if response.StatusCode >= http.StatusMultipleChoices {
 		problem, _ := io.ReadAll(response.Body) // the status is the error either way
 		c.check(fmt.Errorf("%s %s: %s: %s", method, path, response.Status, problem))
@@ -66,15 +74,17 @@ func decode[T any](t *trial, data []byte) (value T) {
 
 func (t *trial) idOf(data []byte) string { return decode[struct{ ID string }](t, data).ID }
 
-const demo = `{"provider":"demo"}`
-
-// create returns the path of a new conversation.
-func (c *client) create(body string) string {
-	return "/v1/conversations/" + c.idOf(c.post("/v1/conversations", body))
-}
+const (
+	conversations = "/v1/conversations"
+	demo          = `{"provider":"demo"}`
+)
 
 // prompt returns the body of a message that takes its place in the queue.
 func prompt(text string) string { return fmt.Sprintf(`{"text":%q,"delivery":"queue"}`, text) }
+
+type counts struct{ Pending, Processing, Parked int }
+
+func (c *client) counts() counts { return decode[counts](c.trial, c.get("/v1/queue")) }
 
 func filler(size int) string {
 	const sentence = "All work and no play. "
@@ -88,12 +98,21 @@ type conversation struct {
 	events *bufio.Scanner
 }
 
+// converse starts a conversation on a connection of its own.
 func (r *relay) converse(body string) *conversation {
-	c := &conversation{client: r.connect()}
-	c.path = c.create(body)
-	c.events = bufio.NewScanner(r.connect().open(http.MethodGet, c.path+"/events", ""))
-	c.events.Buffer(nil, 16<<20)
-	return c
+	c := r.connect()
+	return c.join(c.idOf(c.post(conversations, body)))
+}
+
+func (c *client) join(id string) *conversation {
+	path := conversations + "/" + id
+	return &conversation{client: c, path: path, events: lines(c.connect().open(http.MethodGet, path+"/events", ""))}
+}
+
+func lines(r io.Reader) *bufio.Scanner {
+	scanner := bufio.NewScanner(r)
+	scanner.Buffer(nil, 16<<20)
+	return scanner
 }
 
 func (c *conversation) send(prompt string) []byte { return c.post(c.path+"/messages", prompt) }
@@ -111,7 +130,7 @@ func (c *conversation) watch(last func(event string, data []byte) bool) []byte {
 			c.check(fmt.Errorf("unexpected %s: %.600s", event, value))
 		}
 	}
-	c.check(cmp.Or(c.events.Err(), io.ErrUnexpectedEOF))
+	c.check(fmt.Errorf("the events of %s: %w", c.path, cmp.Or(c.events.Err(), io.ErrUnexpectedEOF)))
 	return nil
 }
 

@@ -35,16 +35,23 @@ type scenario struct {
 }
 
 var scenarios = []scenario{
-	{name: "idle", about: "nothing to do", subjects: allSubjects, run: idle},
+	{name: "idle", about: "nothing to do", subjects: allSubjects, run: idle, once: true},
 	{name: "latency", about: "one turn at a time", subjects: allSubjects, run: latency("hi")},
 	{name: "large", about: "the same with 100 kB each way", subjects: allSubjects, run: latency(filler(100_000))},
 	{name: "turns", about: "empty turns in 64 conversations", subjects: allSubjects, run: turns},
 	{name: "streams", about: "1,000 conversations at 20 chunks a second", subjects: allSubjects, run: streams},
+	{name: "control", about: "from oar api to an agent in oar worker, and back", subjects: []string{onRedis}, run: control},
+	{name: "silent", about: "1,000 long turns that say nothing", subjects: bothStores, run: silent, once: true},
+	{name: "watchers", about: "10,000 conversations, each with a watcher", subjects: bothStores, run: watchers, once: true},
+	{name: "scale", about: "100,000 conversations against 22", subjects: []string{onRedis}, run: scale, once: true},
+	{name: "history", about: "100,000 messages of 2 kB", subjects: []string{embedded}, run: history, once: true},
+	{name: "claude", about: "real Claude Code on a mock model", subjects: bothStores, run: claude, once: true},
+	{name: "clients", about: "at a usual size and at ten times that", subjects: bothStores, run: clients},
 }
 
 var (
 	oarPath = flag.String("oar", "bin/oar", "the binary to measure")
-	rounds  = flag.Int("rounds", 3, "how often to run each scenario; the median is shown")
+	rounds  = flag.Int("rounds", 3, "how often to run each scenario but the slow ones; the median is shown")
 	only    = flag.String("only", "", "the scenarios and subjects to run, such as latency,turns,redis")
 )
 
@@ -75,17 +82,21 @@ func run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	fmt.Printf("%s/%s, %d cores, median of %d rounds\n", runtime.GOOS, runtime.GOARCH, runtime.NumCPU(), *rounds)
+	fmt.Printf("%s/%s, %d cores\n", runtime.GOOS, runtime.GOARCH, runtime.NumCPU())
 	for _, s := range chosen {
 		var results table
-		for round := 0; round < *rounds && (round == 0 || !s.once); round++ {
+		runs := *rounds
+		if s.once {
+			runs = 1
+		}
+		for range runs {
 			for _, subject := range s.subjects { // interleaved, so that a noisy minute hits them alike
 				if err := try(ctx, subject, &results, s.run); err != nil {
 					return fmt.Errorf("%s on %s: %w", s.name, subject, err)
 				}
 			}
 		}
-		results.print(os.Stdout, s.name+": "+s.about)
+		results.print(os.Stdout, fmt.Sprintf("%s ×%d: %s", s.name, runs, s.about))
 	}
 	return nil
 }

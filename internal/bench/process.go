@@ -1,11 +1,13 @@
 package main
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"os"
 	"os/exec"
+	"syscall"
 	"time"
 
 	"github.com/prometheus/procfs"
@@ -15,8 +17,8 @@ import (
 type process struct {
 	t    *trial
 	proc procfs.Proc
-	// kill returns once the process is gone.
-	kill func()
+	// stop shuts it down in good order, and returns once it is gone.
+	stop func()
 }
 
 // command prepares a program that sees nothing of the user's environment or home.
@@ -25,6 +27,15 @@ func (t *trial) command(env []string, program string, args ...string) *exec.Cmd 
 	cmd.Env = append([]string{"HOME=" + t.dir}, env...)
 	cmd.Stderr = os.Stderr
 	return cmd
+}
+
+// output runs a program to its end.
+func (t *trial) output(cmd *exec.Cmd) []byte {
+	var complaint bytes.Buffer
+	cmd.Stderr = &complaint
+	output, err := cmd.Output()
+	t.expect(err == nil, "%.200s: %v: %s", cmd, err, &complaint)
+	return output
 }
 
 // start runs a server, whose end before its time fails the trial.
@@ -38,12 +49,12 @@ func (t *trial) start(cmd *exec.Cmd) *process {
 			t.fail(errors.Join(fmt.Errorf("%s ended", cmd), err))
 		}
 	})
-	kill := func() {
+	stop := func() {
 		unwant()
-		t.check(cmd.Process.Kill())
+		t.check(cmd.Process.Signal(syscall.SIGTERM))
 		<-gone
 	}
-	return &process{t: t, proc: t.proc(cmd.Process.Pid), kill: kill}
+	return &process{t: t, proc: t.proc(cmd.Process.Pid), stop: stop}
 }
 
 func (t *trial) proc(pid int) procfs.Proc {
@@ -52,10 +63,21 @@ func (t *trial) proc(pid int) procfs.Proc {
 	return proc
 }
 
+// cpu adds up the threads, whose time is exact, and the children that have ended, such as the one
+// in which Redis rewrites its log.
 func (p *process) cpu() time.Duration {
+	const tick = 10 * time.Millisecond
 	stat, err := p.proc.Stat()
 	p.t.check(err)
-	return time.Duration(stat.CPUTime() * float64(time.Second))
+	total := time.Duration(stat.CUTime+stat.CSTime) * tick
+	threads, err := procfs.AllThreads(p.proc.PID)
+	p.t.check(err)
+	for _, thread := range threads {
+		times, err := thread.Schedstat()
+		p.t.check(err)
+		total += time.Duration(times.RunningNanoseconds) //nolint:gosec // it fits for 292 years
+	}
+	return total
 }
 
 // megabytes returns the resident size, now and at its peak.
@@ -68,7 +90,7 @@ func (p *process) megabytes() (now, peak float64) {
 // A cost is the time that some work took, and the CPU that each party spent on it.
 type cost struct{ took, server, redis, driver time.Duration }
 
-func (c cost) percentOfCore() float64 { return 100 * (c.server + c.redis).Seconds() / c.took.Seconds() }
+func (c cost) cpu() time.Duration { return c.server + c.redis }
 
 func (r *relay) measure(work func()) cost {
 	driver, began := process{t: r.trial, proc: r.proc(os.Getpid())}, time.Now()
@@ -87,9 +109,9 @@ func (r *relay) measure(work func()) cost {
 
 // reportLoad reports what each of n pieces of work cost, and the server's peak size.
 func (r *relay) reportLoad(c cost, piece string, n int) {
-	r.report("CPU per "+piece+", Redis included", "µs", microseconds(c.server+c.redis)/float64(n))
+	r.report("CPU per "+piece, "µs", microseconds(c.cpu())/float64(n))
 	if r.redis != nil {
-		r.report("  of which Redis", "µs", microseconds(c.redis)/float64(n))
+		r.report("  of which in Redis", "µs", microseconds(c.redis)/float64(n))
 	}
 	r.report("the driver's own CPU per "+piece, "µs", microseconds(c.driver)/float64(n))
 	_, peak := r.server.megabytes()

@@ -7,14 +7,18 @@ import (
 	"net"
 	"net/http"
 	"os"
+	"os/exec"
+	"strconv"
 	"time"
+
+	"github.com/redis/go-redis/v9"
 )
 
 // A relay is the trial's subject, with a store of its own.
 type relay struct {
 	*trial
 	addr, token, redisAddr string
-	env                    []string
+	env, commandLine       []string
 	// redis is nil on the embedded store.
 	server, redis *process
 	readyAfter    time.Duration
@@ -26,6 +30,11 @@ const (
 	bullMQ  = "bullmq"
 )
 
+const (
+	pool         = "bench"
+	nodePrograms = "internal/bench/baseline/dist/"
+)
+
 // serve starts the subject on an empty store.
 func (t *trial) serve(env ...string) *relay { return t.serveWith(groupMQ, env...) }
 
@@ -33,7 +42,7 @@ func (t *trial) serve(env ...string) *relay { return t.serveWith(groupMQ, env...
 func (t *trial) serveWith(queue string, env ...string) *relay {
 	r := t.newRelay(env...)
 	if t.subject == node {
-		r.launch("node", "internal/bench/baseline/dist/main.js", queue)
+		r.launch("node", nodePrograms+"main.js", queue)
 	} else {
 		r.launch(*oarPath, "serve")
 	}
@@ -43,7 +52,7 @@ func (t *trial) serveWith(queue string, env ...string) *relay {
 // newRelay prepares the store and the settings, and launches no server yet.
 func (t *trial) newRelay(env ...string) *relay {
 	r := &relay{trial: t, addr: t.freeAddr(), token: rand.Text()}
-	r.env = append([]string{"OAR_DATA_DIR=" + t.folder(), "OAR_TOKEN=" + r.token, "OAR_ADDR=" + r.addr, "OAR_CONCURRENCY=1000"}, env...)
+	r.env = append([]string{"OAR_DATA_DIR=" + t.folder(), "OAR_TOKEN=" + r.token, "OAR_ADDR=" + r.addr, "OAR_POOL=" + pool, "OAR_CONCURRENCY=1000", "OAR_LOG_LEVEL=warn"}, env...)
 	if t.subject == embedded {
 		return r
 	}
@@ -64,9 +73,9 @@ func (t *trial) newRelay(env ...string) *relay {
 }
 
 // launch starts the server and waits until it is ready.
-func (r *relay) launch(program string, args ...string) {
+func (r *relay) launch(commandLine ...string) {
 	began := time.Now()
-	r.server = r.start(r.command(r.env, program, args...))
+	r.commandLine, r.server = commandLine, r.start(r.command(r.env, commandLine[0], commandLine[1:]...))
 	request, err := http.NewRequestWithContext(r.ctx, http.MethodGet, "http://"+r.addr+"/readyz", nil)
 	r.check(err)
 	request.Close = true
@@ -81,6 +90,29 @@ func (r *relay) launch(program string, args ...string) {
 		return errors.Join(err, response.Body.Close())
 	})
 	r.readyAfter = time.Since(began)
+}
+
+func (r *relay) restart() {
+	r.server.stop()
+	r.launch(r.commandLine...)
+}
+
+// remote prepares a program that finds the relay through its environment.
+func (r *relay) remote(program string, args ...string) *exec.Cmd {
+	return r.command([]string{"OAR_URL=http://" + r.addr, "OAR_TOKEN=" + r.token}, program, args...)
+}
+
+func (r *relay) cli(args ...string) []byte { return r.output(r.remote(*oarPath, args...)) }
+
+// redisInfo returns a number from Redis's INFO, on a connection that it does not keep.
+func (r *relay) redisInfo(section, name string) float64 {
+	client := redis.NewClient(&redis.Options{Addr: r.redisAddr})
+	defer client.Close()
+	info := client.InfoMap(r.ctx, section)
+	r.check(info.Err())
+	value, err := strconv.ParseFloat(info.Item(section, name), 64)
+	r.check(err)
+	return value
 }
 
 func (t *trial) freeAddr() string {

@@ -27,7 +27,7 @@ func (t *table) add(row, subject string, value float64) {
 
 // print shows the medians, and the ratio of OAR on Redis to the baseline.
 func (t *table) print(w io.Writer, title string) {
-	const line = "%-64s%10s%10s%10s%12s\n"
+	const line = "%-68s%10s%10s%10s%12s\n"
 	fmt.Fprintf(w, "\n"+line, title, onRedis, embedded, node, "redis/node")
 	for _, row := range t.rows {
 		medians, shown := map[string]float64{}, []any{"  " + row}

@@ -94,6 +94,16 @@ func (t *trial) each(n int, work func(i int)) {
 	t.check(t.ctx.Err())
 }
 
+// alternate takes samples of two things in turn, so that noise hits them alike, and returns the medians.
+func (t *trial) alternate(samples int, pause time.Duration, things [2]func() float64) [2]float64 {
+	var times [2][]float64
+	for i := range 2 * samples {
+		t.sleep(pause)
+		times[i%2] = append(times[i%2], things[i%2]())
+	}
+	return [2]float64{percentile(times[0], 50), percentile(times[1], 50)}
+}
+
 // timed returns how many milliseconds some work took.
 func timed(work func()) float64 {
 	began := time.Now()

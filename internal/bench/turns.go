@@ -29,13 +29,14 @@ func latency(text string) func(*trial) {
 	}
 }
 
-func turns(t *trial) {
-	r := t.serve()
+func turns(t *trial) { t.serve().throughput() }
+
+func (r *relay) throughput() {
 	all := r.warm(64)
 	r.churn(all, 2*time.Second) // lets Node's compiler settle
 	var n int
 	cost := r.measure(func() { n = r.churn(all, 5*time.Second) })
-	t.report("turns", "per second", float64(n)/cost.took.Seconds())
+	r.report("turns", "per second", float64(n)/cost.took.Seconds())
 	r.reportLoad(cost, "turn", n)
 }
 
@@ -52,13 +53,13 @@ func (t *trial) churn(all []*conversation, d time.Duration) int {
 }
 
 func streams(t *trial) {
-	const conversations, chunks, rampUp = 1000, 240, 2 * time.Second
+	const n, chunks, rampUp = 1000, 240, 2 * time.Second
 	r := t.serveWith(bullMQ)
-	all := r.warm(conversations)
-	delays := make([][]float64, conversations)
+	all := r.warm(n)
+	delays := make([][]float64, n)
 	cost := r.measure(func() {
-		t.each(conversations, func(i int) {
-			t.sleep(rampUp * time.Duration(i) / conversations)
+		t.each(n, func(i int) {
+			t.sleep(rampUp * time.Duration(i) / n)
 			all[i].send(prompt(fmt.Sprintf("/stream %d 50ms", chunks)))
 			all[i].watch(func(event string, data []byte) bool {
 				if event == "delta" {
@@ -69,7 +70,7 @@ func streams(t *trial) {
 		})
 	})
 	received := slices.Concat(delays...)
-	t.expect(len(received) == conversations*chunks, "the watchers got %d of %d chunks", len(received), conversations*chunks)
+	t.expect(len(received) == n*chunks, "the watchers got %d of %d chunks", len(received), n*chunks)
 	t.reportSpread("chunk to watcher", received)
 	r.reportLoad(cost, "chunk", len(received))
 }
