@@ -8,15 +8,14 @@ import { Events } from "./events.js";
 import { queues } from "./queues.js";
 
 const { OAR_ADDR, OAR_TOKEN, OAR_REDIS_URL } = process.env;
-const queue = process.argv[2] ?? "";
-const start = queues[queue];
+const start = queues[process.argv[2] ?? ""];
 if (!start || !OAR_ADDR || !OAR_TOKEN || !OAR_REDIS_URL) {
   throw new Error("usage: OAR_ADDR=… OAR_TOKEN=… OAR_REDIS_URL=… node main.js groupmq|bullmq");
 }
 
 const authorization = Buffer.from(`Bearer ${OAR_TOKEN}`);
-// Pipelining lowers the cost of a chunk, but it slows GroupMQ, whose fetches then wait for each other.
-const redis = new Redis(OAR_REDIS_URL, { enableAutoPipelining: queue === "bullmq", maxRetriesPerRequest: null });
+// Auto-pipelining is off: it slows GroupMQ, and Events makes its own batches.
+const redis = new Redis(OAR_REDIS_URL, { maxRetriesPerRequest: null });
 const events = new Events(redis);
 const enqueue = await start(redis, (message) => play(events, message));
 
