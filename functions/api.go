@@ -105,6 +105,11 @@ func (a *API) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	// Every body is JSON, whatever curl calls it. The guard, not this header, keeps other sites out.
 	r.Header.Set("Content-Type", "application/json")
+	if r.Header.Get("Cookie") != "" && !open[route] { // the token cannot change while the process runs
+		var done func()
+		r, done = a.guard.whileAdmitted(r)
+		defer done()
+	}
 	a.mux.ServeHTTP(w, r)
 }
 

@@ -7,6 +7,7 @@ import (
 	"crypto/sha256"
 	"crypto/subtle"
 	"encoding/hex"
+	"errors"
 	"net/http"
 	"strings"
 	"time"
@@ -60,6 +61,27 @@ func (g *guard) admit(r *http.Request, open bool) error {
 		return err
 	}
 	return g.checkSession(r.Context(), cookie.Value)
+}
+
+// recheckInterval is how long a request can outlast the session that it came with.
+const recheckInterval = 15 * time.Second
+
+// whileAdmitted returns a request that is cancelled once it would be refused, with that as the cause.
+func (g *guard) whileAdmitted(r *http.Request) (_ *http.Request, done func()) {
+	ctx, cancel := context.WithCancelCause(r.Context())
+	go func() {
+		for ticks := time.Tick(recheckInterval); ; {
+			select {
+			case <-ticks:
+				if refusal, ok := errors.AsType[huma.StatusError](g.admit(r, false)); ok {
+					cancel(refusal)
+				}
+			case <-ctx.Done():
+				return
+			}
+		}
+	}()
+	return r.WithContext(ctx), func() { cancel(nil) }
 }
 
 // checkOrigin refuses reads too: a page on another port of localhost is sent the cookie as well.

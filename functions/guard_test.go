@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	rt "github.com/oar-relay/oar/internal/relaytest"
+	"github.com/oar-relay/oar/internal/turn"
 )
 
 func TestNoRouteIsOpenButHealthTheDocumentAndSigningIn(t *testing.T) {
@@ -105,6 +106,18 @@ func TestSigningOutEndsTheSessionAndItsStreamsOnEveryProcess(t *testing.T) {
 		stream.Rest()
 		assert.Equal(t, http.StatusUnauthorized, two.Do(http.MethodGet, "/v1/queue", nil, leaving...).Status)
 		assert.Equal(t, http.StatusOK, two.Do(http.MethodGet, "/v1/queue", nil, staying...).Status)
+	})
+}
+
+func TestSigningOutEndsAWaitForAMessage(t *testing.T) {
+	rt.Virtual(t, func(t *testing.T, w *rt.World) {
+		relay := w.Serve()
+		browser, c := signIn(t, relay), relay.Create(nil)
+		message := c.Send("/sleep 10m")
+		time.AfterFunc(time.Minute, func() { relay.Do(http.MethodDelete, "/v1/session", nil, browser...) })
+		response := relay.Do(http.MethodGet, c.Path+"/messages/"+message.ID+"?wait=1h", nil, browser...)
+		assert.Equal(t, http.StatusUnauthorized, response.Status)
+		assert.Equal(t, turn.Running, c.Reread(message).State)
 	})
 }
 

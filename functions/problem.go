@@ -1,6 +1,7 @@
 package functions
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net/http"
@@ -70,7 +71,7 @@ var refusalStatus = map[turn.RefusalKind]int{
 
 // problem words an error for the client. The store's own errors name its address, so they go to the log.
 func (a *API) problem(ctx context.Context, err error) huma.StatusError {
-	if problem, ok := errors.AsType[huma.StatusError](err); ok {
+	if problem, ok := errors.AsType[huma.StatusError](cmp.Or(context.Cause(ctx), err)); ok {
 		return problem
 	}
 	if refusal, ok := errors.AsType[*turn.Refusal](err); ok {

@@ -23,6 +23,7 @@ const (
 	prefixTurn  = "turn:"
 	typeStart   = prefixTurn + "start"
 	prefixRetry = prefixTurn + "retry:"
+	typeWarm    = "agent:warm"
 	typeCleanUp = "workspace:clean-up"
 	typeJanitor = "janitor:pass"
 )
@@ -102,6 +103,9 @@ func (d *Dispatcher) Committed(ctx context.Context, outcome *turn.Outcome, now t
 	}
 	if old := outcome.Revoked; old != nil {
 		_ = d.inspector.DeleteTask(queueOf(old), taskID(state.ID, old)) // only tidies the monitor: the task would do nothing
+	}
+	if outcome.Warm {
+		err = d.enqueue(ctx, typeWarm, session.Task{Conversation: state.ID}, asynq.Queue(prefixPoolQueue+state.Pool), asynq.MaxRetry(3))
 	}
 	if outcome.Deleted && state.Home != "" && state.Pool != "" {
 		payload := cleanUpPayload{Conversation: state.ID, Home: state.Home, Source: session.SourceOf(state), Process: state.Process}

@@ -39,7 +39,7 @@ func (p pipelining) ProcessHook(next redis.ProcessHook) redis.ProcessHook {
 		if cmd.Name() != "evalsha" {
 			return next(ctx, cmd)
 		}
-		err := p.scripts.Do(cmd, 1)
+		err := p.scripts.Add(cmd, 1).Wait()
 		return cmp.Or(err, cmd.Err())
 	}
 }

@@ -125,6 +125,11 @@ func (w *Worker) handle(ctx context.Context, task *asynq.Task) error {
 	if err := json.Unmarshal(task.Payload(), &payload); err != nil {
 		return fmt.Errorf("%w: %w", asynq.SkipRetry, err)
 	}
+	if task.Type() == typeWarm {
+		release()
+		w.sessions.Warm(payload.Conversation)
+		return nil
+	}
 	if task.Type() != typeStart { // Asynq rounds a scheduled time down to the second
 		time.Sleep(min(payload.At.Sub(w.Store.Now())+time.Millisecond, time.Second))
 	}

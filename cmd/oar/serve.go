@@ -9,6 +9,7 @@ import (
 	"net"
 	"os"
 	"os/signal"
+	"runtime"
 	"sync"
 	"syscall"
 
@@ -45,6 +46,9 @@ func serveCommand(environ map[string]string, role role) *cobra.Command {
 
 func serve(ctx context.Context, environ map[string]string, role role, stdout, stderr io.Writer) (err error) {
 	proc.Protect()
+	// The collector runs whenever the heap has doubled, which for a small one under load is a hundred
+	// times a second. This counts as heap, and takes no memory as it is never touched.
+	defer runtime.KeepAlive(make([]byte, 16<<20))
 	signals := make(chan os.Signal, 2)
 	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
 	defer signal.Stop(signals)
@@ -92,15 +96,20 @@ func serve(ctx context.Context, environ map[string]string, role role, stdout, st
 	if err != nil {
 		return err
 	}
-	var listing sync.WaitGroup
-	defer listing.Wait() // it may be checking a provider, whose program must not outlive this one
+	var chores sync.WaitGroup
+	defer chores.Wait() // one may be checking a provider, whose program must not outlive this one
 	greeting, greeted := context.WithCancel(ctx)
 	defer greeted()
 	if role.api {
 		greet(stdout, c, options.API.Addr(), tokenGiven)
 	}
 	if role.worker {
-		listing.Go(func() { listProviders(greeting, stdout, c.Pool, relay.Worker) })
+		chores.Go(func() { listProviders(greeting, stdout, c.Pool, relay.Worker) })
+		chores.Go(func() {
+			if err := proc.RemoveAbandoned(); err != nil {
+				log.Debug("cannot remove a killed worker's temporary folders", "error", err)
+			}
+		})
 	}
 
 	select {

@@ -23,11 +23,12 @@ type Queue[T any] struct {
 	Pause func(n int) time.Duration
 
 	mu      sync.Mutex
-	waiting []*batch[T]
+	waiting []*Batch[T]
 	running bool
 }
 
-type batch[T any] struct {
+// A Batch is the items that run together.
+type Batch[T any] struct {
 	items    []T
 	size     int
 	joinedAt time.Time
@@ -35,18 +36,18 @@ type batch[T any] struct {
 	err      error
 }
 
-// Do returns once the item's batch has run, so the item is the caller's again.
-func (q *Queue[T]) Do(item T, size int) error {
-	b := q.join(item, size)
+// Wait returns once the batch has run, so its items are their callers' again.
+func (b *Batch[T]) Wait() error {
 	<-b.done
 	return b.err
 }
 
-func (q *Queue[T]) join(item T, size int) *batch[T] {
+// Add puts an item into the newest batch that has room.
+func (q *Queue[T]) Add(item T, size int) *Batch[T] {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	if n := len(q.waiting); n == 0 || q.waiting[n-1].size+size > q.MaxSize {
-		q.waiting = append(q.waiting, &batch[T]{done: make(chan struct{})})
+		q.waiting = append(q.waiting, &Batch[T]{done: make(chan struct{})})
 	}
 	b := q.waiting[len(q.waiting)-1]
 	b.items, b.size, b.joinedAt = append(b.items, item), b.size+size, time.Now()
@@ -70,7 +71,7 @@ func (q *Queue[T]) drain() {
 }
 
 // next returns the oldest batch, and whether there is another behind it.
-func (q *Queue[T]) next() (b *batch[T], behind bool) {
+func (q *Queue[T]) next() (b *Batch[T], behind bool) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	if q.running = len(q.waiting) > 0; q.running {

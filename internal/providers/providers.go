@@ -48,7 +48,7 @@ var All = []Provider{
 	},
 	{
 		"claude-cloud", "Claude Cloud", "A remote session at Anthropic.", cloud.New,
-		turn.Traits{Name: "Claude"},
+		turn.Traits{Name: "Claude", StartsOnDemand: true},
 	},
 	{
 		"cursor", "Cursor", "Cursor's CLI.", acp.Cursor,
@@ -64,7 +64,7 @@ var All = []Provider{
 	},
 	{
 		"demo", "Demo", "A built-in scripted agent. It calls no model.", demo.New,
-		turn.Traits{Name: "Demo", Runtime: "demo", Steers: true, Watch: turn.WatchPhases},
+		turn.Traits{Name: "Demo", Runtime: "demo", Steers: true, Watch: turn.WatchPhases, StartsOnDemand: true},
 	},
 }
 

@@ -49,7 +49,7 @@ func Virtual(t *testing.T, test func(t *testing.T, world *World)) {
 		world := &World{
 			Env:     Env{"OAR_TOKEN": Token, "OAR_POOL": "test", "OAR_DATA_DIR": t.TempDir(), "OAR_WORKSPACES_DIR": t.TempDir()},
 			Drivers: map[string]agent.Driver{"demo": demo.New(agent.Machine{})},
-			Redis:   memory.Backend().Connect(), t: t, backend: memory.Backend(),
+			Redis:   memory.Backend().Connect(), t: t, backend: store.Backend{Connect: memory.Backend().Connect},
 		}
 		t.Cleanup(func() { require.NoError(t, errors.Join(world.Redis.Close(), memory.Close())) })
 		test(t, world)
@@ -76,6 +76,9 @@ type Node struct {
 	shutDown bool
 }
 
+// Backend returns the world's Redis. It has no journal, since several nodes share it.
+func (w *World) Backend() store.Backend { return w.backend }
+
 // Serve starts a node with an API and a worker.
 func (w *World) Serve() *Node { return w.start(true, true) }
 
@@ -92,7 +95,7 @@ func (w *World) start(api, worker bool) *Node {
 	n, hook := &Node{t: w.t}, w.Hook
 	options := server.Options{
 		Config: c, Outbound: w.Outbound, Log: slog.New(slog.NewTextHandler(&n.log, nil)),
-		Backend: store.Backend{Connect: func() *redis.Client { // with no journal, since several nodes share it
+		Backend: store.Backend{Connect: func() *redis.Client {
 			client := w.backend.Connect()
 			if client.AddHook(&n.link); hook != nil {
 				client.AddHook(hook)

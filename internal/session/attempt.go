@@ -42,16 +42,15 @@ type attempt struct {
 }
 
 func (s *session) claim(request claim) {
-	s.m.mu.Lock()
-	s.expected--
-	s.m.mu.Unlock()
 	defer close(request.taken)
-	defer s.countSlot()
+	defer s.report(false)
 
 	if s.attempt != nil {
 		s.reread() // a new task may be the first sign that the attempt was replaced
 	}
-	if s.attempt == nil {
+	if request.early {
+		s.startEarly()
+	} else if s.attempt == nil {
 		attempt := turn.Attempt{Seq: request.Message, Token: store.Nonce()}
 		outcome := s.commit(turn.Claim{Attempt: attempt, Dispatch: request.Dispatch, Worker: s.m.Worker})
 		if outcome != nil && s.state.Fence() == attempt.Token {
@@ -61,6 +60,14 @@ func (s *session) claim(request claim) {
 		}
 	}
 	close(request.ended)
+}
+
+// startEarly launches the agent of a conversation that has no message yet.
+func (s *session) startEarly() {
+	seat := store.Nonce()
+	if s.live == nil && s.commit(turn.Warm{SeatID: turn.SeatID(seat), Worker: s.m.Worker}) != nil && s.state.Seat.ID == seat {
+		s.live, s.idleSince = s.m.launch(s.state, s.log), s.m.clock.now()
+	}
 }
 
 // start prompts the conversation's agent, which it launches if need be.
@@ -185,7 +192,7 @@ func (s *session) abandon(finish turn.Finish) {
 func (s *session) finish(finish turn.Finish) (stored bool) {
 	a, live := s.attempt, s.live
 	// A reply that came all at once goes with the commit, unless something slow comes first.
-	if (a.saved > 0 || finish.AgentGone || live.tracksFiles(a.Seq)) && !s.saveReply() {
+	if (a.saved > 0 || a.pending != nil || finish.AgentGone || live.tracksFiles(a.Seq)) && !s.saveReply() {
 		return false
 	}
 	if finish.AgentGone {

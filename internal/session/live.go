@@ -20,7 +20,7 @@ const (
 	launchTimeout = 3 * time.Minute
 	// interruptTimeout bounds the last word to an agent that is about to be closed.
 	interruptTimeout = 2 * time.Second
-	eventBuffer      = 256
+	eventBuffer      = 128
 	// callBuffer is far more than one turn asks of an agent that listens.
 	callBuffer = 512
 )
@@ -140,7 +140,7 @@ func (l *live) prepare(state *turn.State) (spec agent.Spec, release func(), err 
 		}
 	}
 	spec = agent.Spec{Workspace: place.Path, Mode: state.Mode, Model: state.Model, Handle: state.Handle}
-	if spec.Scratch, err = os.MkdirTemp("", "oar-"); err != nil {
+	if spec.Scratch, err = proc.MkdirTemp(); err != nil {
 		return spec, nil, err
 	}
 	revoke := func() {}
@@ -171,6 +171,11 @@ func (l *live) record(ctx context.Context, record turn.Record) error {
 
 // send hands an event to the session, unless the agent is being closed.
 func (l *live) send(event any) bool {
+	select {
+	case l.events <- event: // much cheaper than the select below
+		return true
+	default:
+	}
 	select {
 	case l.events <- event:
 		return true

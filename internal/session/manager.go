@@ -12,7 +12,6 @@ import (
 	"github.com/oar-relay/oar/internal/agent"
 	"github.com/oar-relay/oar/internal/relaytool"
 	"github.com/oar-relay/oar/internal/store"
-	"github.com/oar-relay/oar/internal/wake"
 	"github.com/oar-relay/oar/internal/workspace"
 )
 
@@ -41,18 +40,20 @@ type Manager struct {
 	ctx       context.Context // ends when the worker stops waiting for the store
 	abort     context.CancelFunc
 	running   sync.WaitGroup
+	warming   chan struct{}
 
-	mu       sync.Mutex
-	sessions map[string]*session
-	idle     list.List // of *session, longest idle first
-	closed   bool
+	mu         sync.Mutex
+	sessions   map[string]*session
+	idle       list.List // of *session, longest idle first
+	unprompted int
+	closed     bool
 }
 
 // NewManager returns a manager with no sessions. The caller must Shutdown it.
 func NewManager(ctx context.Context, options Options) *Manager {
 	m := &Manager{
 		Options: options, Slots: newSlots(options.Concurrency), clock: newAwakeClock(),
-		draining: make(chan struct{}), graceOver: make(chan struct{}), sessions: map[string]*session{},
+		draining: make(chan struct{}), graceOver: make(chan struct{}), warming: make(chan struct{}, 1), sessions: map[string]*session{},
 	}
 	m.ctx, m.abort = context.WithCancel(context.WithoutCancel(ctx))
 	return m
@@ -68,32 +69,58 @@ type Task struct {
 // Run claims a task's message, and returns a channel that is closed when its attempt has ended, or
 // at once if the task was out of date. The attempt belongs to the session, not to the caller.
 func (m *Manager) Run(task Task) <-chan struct{} {
-	request := claim{Task: task, taken: make(chan struct{}), ended: make(chan struct{})}
-	s := m.enter(task.Conversation)
-	if s == nil {
-		close(request.ended)
-		return request.ended
+	return m.submit(claim{Task: task})
+}
+
+// maxUnprompted bounds the agents that wait for a first message, so that a script that makes many
+// conversations does not launch one for each.
+const maxUnprompted = 4
+
+// Warm launches the agent of a new conversation, unless enough such agents are waiting already.
+func (m *Manager) Warm(conversation string) {
+	m.warming <- struct{}{} // one at a time, so that each sees the count that the last one left
+	defer func() { <-m.warming }()
+	m.mu.Lock()
+	room := m.unprompted < maxUnprompted
+	m.mu.Unlock()
+	if room {
+		m.submit(claim{Task: Task{Conversation: conversation}, early: true})
 	}
-	s.claims <- request
-	<-request.taken
+}
+
+func (m *Manager) submit(request claim) (ended <-chan struct{}) {
+	request.taken, request.ended = make(chan struct{}), make(chan struct{})
+	if m.deliver(request) {
+		<-request.taken
+	} else {
+		close(request.ended)
+	}
 	return request.ended
 }
 
-// enter returns a conversation's session, which then stays until it has received a claim.
-func (m *Manager) enter(conversation string) *session {
+// deliver gives a claim to its conversation's session, which then stays until it has taken it.
+func (m *Manager) deliver(request claim) bool {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if m.closed {
-		return nil
+		return false
 	}
-	s := m.sessions[conversation]
+	s := m.sessions[request.Conversation]
 	if s == nil {
-		s = newSession(m, conversation)
-		m.sessions[conversation] = s
+		s = newSession(m, request.Conversation)
+		m.sessions[s.id] = s
 		m.running.Go(s.run)
 	}
-	s.expected++
-	return s
+	s.claims = append(s.claims, request)
+	s.nudge(doClaims)
+	return true
+}
+
+func (m *Manager) takeClaims(s *session) (claims []claim) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	claims, s.claims = s.claims, nil
+	return claims
 }
 
 // Wake makes a conversation's session reread it.
@@ -101,16 +128,18 @@ func (m *Manager) Wake(conversation string) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if s := m.sessions[conversation]; s != nil {
-		wake.Signal(s.wake)
+		s.nudge(doReread)
 	}
 }
 
 // WakeAll makes up for wake-ups that may have been lost.
-func (m *Manager) WakeAll() {
+func (m *Manager) WakeAll() { m.nudgeAll(doReread) }
+
+func (m *Manager) nudgeAll(errands uint32) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	for _, s := range m.sessions {
-		wake.Signal(s.wake)
+		s.nudge(errands)
 	}
 }
 
@@ -137,7 +166,7 @@ func (m *Manager) AwaitEnd(ctx context.Context, conversation string) {
 	if s == nil {
 		return
 	}
-	wake.Signal(s.wake)
+	s.nudge(doReread)
 	select {
 	case <-s.done:
 	case <-ctx.Done():
@@ -150,8 +179,8 @@ func (m *Manager) Tokens() []string {
 	defer m.mu.Unlock()
 	var tokens []string
 	for _, s := range m.sessions {
-		if s.token != "" {
-			tokens = append(tokens, s.token)
+		if s.status.token != "" {
+			tokens = append(tokens, s.status.token)
 		}
 	}
 	return tokens
@@ -159,23 +188,28 @@ func (m *Manager) Tokens() []string {
 
 // report publishes what a session is doing, and evicts the longest idle agent if there are too
 // many. It returns false if the session has nothing left and has been removed.
-func (m *Manager) report(s *session, token string, idle, empty bool) (stays bool) {
+func (m *Manager) report(s *session, now status, empty bool) (stays bool) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	s.token = token
 	switch {
-	case idle && s.idleEntry == nil:
+	case now.unprompted && !s.status.unprompted:
+		m.unprompted++
+	case !now.unprompted && s.status.unprompted:
+		m.unprompted--
+	}
+	switch s.status = now; {
+	case now.idle && s.idleEntry == nil:
 		s.idleEntry = m.idle.PushBack(s)
-	case !idle && s.idleEntry != nil:
+	case !now.idle && s.idleEntry != nil:
 		m.idle.Remove(s.idleEntry)
 		s.idleEntry = nil
 	}
 	surplus := m.idle.Front()
 	for range m.idle.Len() - m.Concurrency {
-		wake.Signal(surplus.Value.(*session).evict) //nolint:forcetypeassert // the list holds nothing else
+		surplus.Value.(*session).nudge(doEvict) //nolint:forcetypeassert // the list holds nothing else
 		surplus = surplus.Next()
 	}
-	if empty && s.expected == 0 {
+	if empty && len(s.claims) == 0 {
 		delete(m.sessions, s.id)
 		return false
 	}
@@ -189,6 +223,7 @@ func (m *Manager) Shutdown(grace context.Context) {
 	m.closed = true
 	m.mu.Unlock()
 	close(m.draining)
+	m.nudgeAll(0)
 	finished := make(chan struct{})
 	go func() {
 		m.running.Wait()
@@ -199,6 +234,7 @@ func (m *Manager) Shutdown(grace context.Context) {
 	case <-grace.Done():
 	}
 	close(m.graceOver)
+	m.nudgeAll(0)
 	// If the store is out of reach, the janitor has to take the turns back instead.
 	giveUp := time.AfterFunc(handBackTimeout, m.abort)
 	<-finished

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"strings"
+	"time"
 	"unicode/utf8"
 
 	"github.com/oar-relay/oar/internal/store"
@@ -13,6 +14,9 @@ import (
 // maxChunkBytes is how much text may gather while an agent writes faster than the store.
 const maxChunkBytes = 32 << 10
 
+// confirmAfter is when a session looks at the store's answer to a chunk, if no next one made it.
+const confirmAfter = 250 * time.Millisecond
+
 // A reply is an attempt's text, and how much of it the store has.
 type reply struct {
 	text  []byte
@@ -21,6 +25,9 @@ type reply struct {
 	retracted bool
 	paragraph bool
 	clipped   bool
+	// pending is the last chunk, which counts as saved, until the store's answer has been looked at.
+	pending *store.PendingChunk
+	sentAt  time.Duration
 }
 
 func (r *reply) add(text string) {
@@ -68,21 +75,37 @@ func (a *attempt) delta() *turn.Delta {
 	return &turn.Delta{MessageID: a.messageID, Attempt: a.number, Offset: a.saved, Text: string(a.text[a.saved:])}
 }
 
-// saveReply streams the text that has gathered. It returns false if the attempt was replaced.
-func (s *session) saveReply() bool {
+// streamReply sends the text that has gathered, and does not wait for the store to take it.
+func (s *session) streamReply() {
 	a, delta := s.attempt, s.attempt.delta()
-	if delta == nil {
+	if delta != nil {
+		a.pending = s.m.Store.Append(store.Chunk{Conversation: s.id, Token: a.Token, ID: store.Nonce(), Delta: *delta})
+		a.saved, a.retracted, a.sentAt = len(a.text), false, s.m.clock.now()
+	}
+}
+
+// confirmChunk waits for the chunk that is on its way. It returns false if the attempt was replaced.
+func (s *session) confirmChunk() bool {
+	a := s.attempt
+	if a == nil || a.pending == nil {
 		return true
 	}
-	chunk := store.Chunk{Conversation: s.id, Token: a.Token, ID: store.Nonce(), Delta: *delta}
-	_, err := persist(s.m.ctx, a.log, func() (struct{}, error) { return struct{}{}, s.m.Store.Append(chunk) })
-	if errors.Is(err, store.ErrGap) {
+	_, err := persist(s.m.ctx, a.log, func() (struct{}, error) { return struct{}{}, a.pending.Wait() })
+	if a.pending = nil; errors.Is(err, store.ErrGap) {
 		a.saved, a.retracted = 0, true
-		return s.saveReply()
 	} else if err != nil {
 		s.refused()
 		return false
 	}
-	a.saved, a.retracted = len(a.text), false
 	return true
+}
+
+// saveReply returns once the store has all the text, or false if the attempt was replaced.
+func (s *session) saveReply() bool {
+	for s.confirmChunk() {
+		if s.streamReply(); s.attempt == nil || s.attempt.pending == nil {
+			return true
+		}
+	}
+	return false
 }

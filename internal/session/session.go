@@ -6,10 +6,12 @@ import (
 	"errors"
 	"log/slog"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/oar-relay/oar/internal/store"
 	"github.com/oar-relay/oar/internal/turn"
+	"github.com/oar-relay/oar/internal/wake"
 )
 
 // A session is one conversation on this worker. One goroutine runs it and owns its fields, and that
@@ -19,9 +21,11 @@ type session struct {
 	id  string
 	log *slog.Logger
 
-	claims      chan claim
-	wake, evict chan struct{}
-	done        chan struct{}
+	// attention is signalled for all but the agent's events, and errands says why. A select over a
+	// channel for each reason would cost more than all else that a chunk of text needs.
+	attention chan struct{}
+	errands   atomic.Uint32
+	done      chan struct{}
 
 	// state is the conversation as last seen. It is the zero State once that is gone.
 	state     *turn.State
@@ -29,70 +33,99 @@ type session struct {
 	attempt   *attempt
 	holdsSlot bool
 	idleSince time.Duration
+	reported  status
 
 	// Guarded by the manager's mutex.
-	expected  int // claims on their way
-	token     string
+	claims    []claim
+	status    status
 	idleEntry *list.Element
+}
+
+// Errands.
+const (
+	doClaims = 1 << iota
+	doReread
+	doEvict
+)
+
+// A status is what the manager knows of a session.
+type status struct {
+	token            string
+	idle, unprompted bool
 }
 
 type claim struct {
 	Task
+	// early asks for the agent alone.
+	early        bool
 	taken, ended chan struct{}
 }
 
 func newSession(m *Manager, id string) *session {
 	return &session{
 		m: m, id: id, log: m.Log.With("conversation", id), state: &turn.State{},
-		claims: make(chan claim), wake: make(chan struct{}, 1), evict: make(chan struct{}, 1), done: make(chan struct{}),
+		attention: make(chan struct{}, 1), done: make(chan struct{}),
 	}
+}
+
+// nudge makes the session run some errands, if any, and then look at its timers and its worker.
+func (s *session) nudge(errands uint32) {
+	s.errands.Or(errands)
+	wake.Signal(s.attention)
 }
 
 func (s *session) run() {
 	defer close(s.done)
-	timer := time.NewTimer(time.Hour)
+	timer := time.AfterFunc(time.Hour, func() { s.nudge(0) })
 	defer timer.Stop()
-	draining, graceOver := s.m.draining, s.m.graceOver
 	for {
 		var events chan any
 		if s.live != nil {
 			events = s.live.events
 		}
 		select {
-		case request := <-s.claims:
-			s.claim(request)
 		case event := <-events:
 			s.handle(event)
-			if len(events) == 0 || s.attempt.unsaved() >= maxChunkBytes {
-				s.saveReply()
+			caughtUp := func() bool { return len(events) == 0 || s.attempt.unsaved() >= maxChunkBytes }
+			if caughtUp() && s.confirmChunk() && caughtUp() { // more may have come during the wait
+				s.streamReply()
 			}
-		case <-s.wake:
-			s.reread()
-		case <-s.evict:
-			if s.idle() {
-				s.vacate()
-			}
-		case <-timer.C:
-		case <-draining:
-			draining = nil
-		case <-graceOver:
-			graceOver = nil
+		case <-s.attention:
+			s.runErrands(s.errands.Swap(0))
 		}
 		s.follow()
 		timer.Reset(s.runTimers())
-		if !s.report() {
+		if !s.report(s.live == nil && s.attempt == nil) {
 			return
 		}
 	}
 }
 
-func (s *session) report() (stays bool) {
-	s.countSlot()
-	token := ""
-	if s.attempt != nil {
-		token = s.attempt.Token
+func (s *session) runErrands(errands uint32) {
+	if errands&doClaims != 0 {
+		for _, request := range s.m.takeClaims(s) {
+			s.claim(request)
+		}
 	}
-	return s.m.report(s, token, s.idle(), s.live == nil && s.attempt == nil)
+	if errands&doReread != 0 {
+		s.reread()
+	}
+	if errands&doEvict != 0 && s.idle() {
+		s.vacate()
+	}
+}
+
+func (s *session) report(empty bool) (stays bool) {
+	s.countSlot()
+	now := status{idle: s.idle(), unprompted: s.live != nil && s.state.LastSeq == 0}
+	if s.attempt != nil {
+		now.token = s.attempt.Token
+	}
+	if !empty && now == s.reported {
+		return true
+	}
+	s.reported = now
+	return s.m.report(s, now, empty)
 }
 
 // countSlot holds a slot just while the turn is at work, and not while it waits for others.

@@ -10,7 +10,12 @@ import (
 )
 
 // idleTimeout is how long an unused agent stays warm.
-const idleTimeout = 30 * time.Minute
+func (s *session) idleTimeout() time.Duration {
+	if s.state.LastSeq == 0 {
+		return 10 * time.Minute
+	}
+	return 30 * time.Minute
+}
 
 // A timer is something to do at a time on the awake clock.
 type timer struct {
@@ -35,11 +40,14 @@ func (s *session) runTimers() time.Duration {
 }
 
 func (s *session) eachTimer(add func(timer)) {
+	if a := s.attempt; a != nil && a.pending != nil {
+		add(timer{a.sentAt + confirmAfter, func() { s.saveReply() }})
+	}
 	switch a := s.attempt; {
 	case s.live == nil:
 	case a == nil:
 		if s.idle() {
-			add(timer{s.idleSince + idleTimeout, s.vacate})
+			add(timer{s.idleSince + s.idleTimeout(), s.vacate})
 		}
 		for _, at := range s.live.stoppingTasks { // a task that will not stop goes with its agent
 			add(timer{at, s.vacate})

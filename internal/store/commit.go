@@ -77,7 +77,7 @@ func (s *Store) commit(c *commit) error {
 			return err
 		}
 	}
-	return s.commits.Do(c, len(c.events.head)+len(c.events.tail)+SizeOf(c.durable))
+	return s.commits.Add(c, len(c.events.head)+len(c.events.tail)+SizeOf(c.durable)).Wait()
 }
 
 // commitScript makes the commits of several conversations if each is still at the revision that it

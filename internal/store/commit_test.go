@@ -123,7 +123,7 @@ func TestAReplacedAttemptCanWriteNothing(t *testing.T) {
 		b.apply(id, turn.Kill{})
 		b.claim(id)
 
-		require.ErrorIs(t, b.Append(chunk(id, old, 7, " late")), turn.ErrReplaced)
+		require.ErrorIs(t, b.Append(chunk(id, old, 7, " late")).Wait(), turn.ErrReplaced)
 		_, err := b.Apply(t.Context(), id, turn.Finish{Attempt: old.Attempt, Reply: "late"})
 		require.ErrorIs(t, err, turn.ErrReplaced)
 		assert.Equal(t, "partial", b.message(id, first.ID).Reply)

@@ -29,8 +29,12 @@ func (e Event) line() string {
 func parseEvents(lines string) iter.Seq[Event] {
 	return func(yield func(Event) bool) {
 		for line := range strings.Lines(lines) {
-			parts := strings.SplitN(strings.TrimSuffix(line, "\n"), "\t", 5)
-			if len(parts) == 5 && !yield(Event{previous: parts[0], conversation: parts[1], ID: parts[2], Type: turn.EventType(parts[3]), Data: parts[4]}) {
+			var head [4]string
+			rest, whole := strings.TrimSuffix(line, "\n"), false
+			for i := range head {
+				head[i], rest, whole = strings.Cut(rest, "\t")
+			}
+			if whole && !yield(Event{previous: head[0], conversation: head[1], ID: head[2], Type: turn.EventType(head[3]), Data: rest}) {
 				return
 			}
 		}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
+	"github.com/oar-relay/oar/internal/batch"
 	"github.com/oar-relay/oar/internal/turn"
 )
 
@@ -18,25 +19,39 @@ type Chunk struct {
 	turn.Delta
 }
 
-type pendingChunk struct {
-	Chunk
-	line string
-	err  error
+// A PendingChunk has been handed to the store.
+type PendingChunk struct {
+	chunk Chunk
+	line  string
+	store *Store
+	batch *batch.Batch[*PendingChunk]
+	err   error
 }
 
 // ErrGap means that Redis has lost the end of a reply, so the writer has to start it over.
 var ErrGap = turn.Refuse(turn.Conflict, "The stored reply ends before this chunk begins.")
 
-// Append adds to the reply of a running attempt, or returns turn.ErrReplaced or ErrGap.
-func (s *Store) Append(chunk Chunk) error {
-	data, err := json.Marshal(chunk.Delta)
-	if err != nil {
-		return err
-	}
+// Append starts to add to the reply of a running attempt. The caller must Wait for a chunk before
+// it appends the next.
+func (s *Store) Append(chunk Chunk) *PendingChunk {
+	data, _ := json.Marshal(chunk.Delta) // strings and numbers always encode
 	event := Event{conversation: chunk.Conversation, ID: chunk.ID, Type: turn.EventDelta, Data: string(data)}
-	pending := &pendingChunk{Chunk: chunk, line: event.line()}
-	err = s.appends.Do(pending, len(pending.line)+len(chunk.Text))
-	return cmp.Or(err, pending.err)
+	p := &PendingChunk{chunk: chunk, line: event.line(), store: s}
+	p.send()
+	return p
+}
+
+func (p *PendingChunk) send() { p.batch = p.store.appends.Add(p, len(p.line)+len(p.chunk.Text)) }
+
+// Wait returns nil once the chunk is stored, or turn.ErrReplaced or ErrGap. After another error,
+// calling it again sends the chunk again.
+func (p *PendingChunk) Wait() error {
+	if p.batch == nil {
+		p.send()
+	}
+	err := p.batch.Wait()
+	p.batch = nil
+	return cmp.Or(err, p.err)
 }
 
 // gatherChunks makes chunks wait for company, the longer the more of it there is: one call for many
@@ -80,15 +95,15 @@ return results`)
 
 var appendErrors = []error{nil, turn.ErrReplaced, ErrGap}
 
-func (s *Store) appendBatch(batch []*pendingChunk) error {
-	args := s.scriptArgs(6 * len(batch))
-	for _, c := range batch {
-		args = append(args, &c.Conversation, &c.Token, &c.ID, &c.Offset, &c.Text, &c.line)
+func (s *Store) appendBatch(pending []*PendingChunk) error {
+	args := s.scriptArgs(6 * len(pending))
+	for _, p := range pending {
+		args = append(args, &p.chunk.Conversation, &p.chunk.Token, &p.chunk.ID, &p.chunk.Offset, &p.chunk.Text, &p.line)
 	}
 	results, err := appendScript.Run(s.ctx, s.redis, nil, args...).Int64Slice()
 	for i, result := range results {
-		if batch[i].err = appendErrors[result]; result == 0 {
-			s.grown.note(batch[i].Conversation)
+		if pending[i].err = appendErrors[result]; result == 0 {
+			s.grown.note(pending[i].chunk.Conversation)
 		}
 	}
 	return err

@@ -56,7 +56,7 @@ type Store struct {
 	skew    atomic.Int64 // Redis's clock less ours
 	recent  recent
 	commits batch.Queue[*commit]
-	appends batch.Queue[*pendingChunk]
+	appends batch.Queue[*PendingChunk]
 	grown   *checkpoints
 	hub     hub
 

@@ -122,7 +122,7 @@ func chunk(id string, running *turn.Turn, offset int, text string) store.Chunk {
 
 func (b *bench) stream(id string, running *turn.Turn, offset int, text string) {
 	b.t.Helper()
-	require.NoError(b.t, b.Append(chunk(id, running, offset, text)))
+	require.NoError(b.t, b.Append(chunk(id, running, offset, text)).Wait())
 }
 
 func (b *bench) message(id, messageID string) *turn.Message {

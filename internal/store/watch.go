@@ -32,7 +32,7 @@ type Watcher struct {
 	conversation string
 	signal       chan struct{}
 
-	// Guarded by the hub's mutex.
+	mu      sync.Mutex
 	backlog []Event
 	bytes   int
 	missed  bool
@@ -132,41 +132,46 @@ func (h *hub) reconnected() {
 	defer h.mu.Unlock()
 	for _, watchers := range h.watchers {
 		for w := range watchers {
-			w.miss()
+			w.catchUp()
 		}
 	}
 }
 
 func (w *Watcher) push(event Event) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
 	if w.bytes > maxBacklog {
 		w.miss()
 	}
 	if !w.missed {
 		w.backlog, w.bytes = append(w.backlog, event), w.bytes+len(event.Data)
-		wake.Signal(w.signal)
+		w.Rouse()
 	}
 }
 
 func (w *Watcher) miss() {
 	w.backlog, w.bytes, w.missed = nil, 0, true
-	wake.Signal(w.signal)
+	w.Rouse()
 }
 
 func (w *Watcher) catchUp() {
-	w.store.hub.mu.Lock()
-	defer w.store.hub.mu.Unlock()
+	w.mu.Lock()
+	defer w.mu.Unlock()
 	w.miss()
 }
+
+// Rouse makes Ready receive, so that its reader need not wait on anything else.
+func (w *Watcher) Rouse() { wake.Signal(w.signal) }
 
 // Ready receives when Take may have something.
 func (w *Watcher) Ready() <-chan struct{} { return w.signal }
 
 // Take returns the events that are there, which may be none.
 func (w *Watcher) Take(ctx context.Context) ([]Event, error) {
-	w.store.hub.mu.Lock()
+	w.mu.Lock()
 	backlog, missed := w.backlog, w.missed
 	w.backlog, w.bytes, w.missed = nil, 0, false
-	w.store.hub.mu.Unlock()
+	w.mu.Unlock()
 
 	if w.conversation == "" {
 		if missed {

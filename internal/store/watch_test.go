@@ -23,7 +23,7 @@ func TestFetchingAndThenWatchingLeavesNoGapAndNoRepeat(t *testing.T) {
 		go func() {
 			defer close(streamed)
 			for i := range chunks {
-				assert.NoError(t, b.Append(chunk(id, running, i, "x")))
+				assert.NoError(t, b.Append(chunk(id, running, i, "x")).Wait())
 			}
 		}()
 		var replies []string

@@ -35,6 +35,7 @@ func (c Create) apply(m *machine) error {
 		// Not the id: an idempotency key yields that again, and an earlier holder may have left work.
 		m.Home = m.env.Now.UTC().Format("20060102-") + m.env.Nonce
 	}
+	m.out.Warm = m.Pool != "" && !m.traits().StartsOnDemand && !m.env.Relay.Settings.Paused
 	return m.checkLimits()
 }
 

@@ -14,7 +14,7 @@ type Command interface {
 }
 
 // These commands are never refused. They return an error only because every command does.
-var _ = []Command{Claim{}, Delete{}, Empty{}, Kill{}, Refresh{}, Tick{}, Vacate{}}
+var _ = []Command{Claim{}, Delete{}, Empty{}, Kill{}, Refresh{}, Tick{}, Vacate{}, Warm{}}
 
 // Env is everything outside a conversation that a command may depend on.
 type Env struct {
@@ -48,6 +48,8 @@ type Outcome struct {
 
 	// Dispatched is a task to enqueue, and Revoked one that would now do nothing.
 	Dispatched, Revoked *Dispatch
+	// Warm asks a worker of the pool to launch the agent. Nothing is lost if none does.
+	Warm bool
 	// Wake lists the workers that must reread the conversation.
 	Wake []string
 	// Milestones are for counting, and Notifications for sending.

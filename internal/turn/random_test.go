@@ -128,6 +128,7 @@ func (r *randomRun) work() {
 		command = oneOf[turn.Command](r,
 			turn.StartTask{SeatID: seat, ID: name}, turn.EndTask{SeatID: seat, ID: name, Status: turn.TaskCompleted},
 			turn.Continue{SeatID: seat, Token: r.nonce()}, turn.Vacate{SeatID: seat}, turn.Record{SeatID: seat, Launched: r.oneIn(2)},
+			turn.Warm{SeatID: turn.SeatID(r.nonce()), Worker: oneOf(r, "w1", "w2")},
 		)
 	case r.stored.Retry != nil && r.oneIn(3):
 		command = turn.Continue{SeatID: turn.SeatID(r.stored.Seat.ID), Token: r.nonce()}

@@ -80,6 +80,8 @@ type Traits struct {
 	Ceiling bool
 	// TurnCap, if set, ends an attempt as a failure, cards included. It also caps a card's wait.
 	TurnCap time.Duration
+	// StartsOnDemand says that nothing is gained by launching the agent before the first message.
+	StartsOnDemand bool
 	// TopUpURL is where a user adds to the account's balance.
 	TopUpURL string
 	// Fixable says that the relay can install the program and sign it in.

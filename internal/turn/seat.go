@@ -22,6 +22,21 @@ func (m *machine) unseat() {
 	m.endTasks(func(Task) bool { return true }, TaskLost)
 }
 
+// Warm gives a worker the seat of a conversation that has no message yet, so that its agent is up
+// when one comes. The worker checks the resulting state for its id.
+type Warm struct {
+	SeatID
+	Worker string
+}
+
+func (c Warm) apply(m *machine) error {
+	worker, _ := m.env.Relay.Worker(c.Worker)
+	if m.LastSeq == 0 && m.Seat.ID == "" && m.inPool(worker) && !worker.Draining && slices.Contains(worker.Ready, m.Provider) {
+		m.Seat = Seat{ID: string(c.SeatID), Worker: worker.ID}
+	}
+	return nil
+}
+
 // Vacate says that an agent ended between turns.
 type Vacate struct{ SeatID }
 

@@ -11,8 +11,8 @@ import (
 	"github.com/oar-relay/oar/internal/turn"
 )
 
-// Snapshot notes the state of dir for a later call of Changes. It writes nothing to the repository,
-// and returns "" if dir is not in a git work tree.
+// Snapshot notes the state of dir, the path of a Place, for a later call of Changes. It writes nothing
+// to the repository, and returns "" if dir is not in a git work tree.
 func (m *Manager) Snapshot(ctx context.Context, dir string) (string, error) {
 	view, ok := m.viewOf(dir)
 	if !ok {
@@ -81,18 +81,14 @@ type view struct {
 
 // viewOf starts no process, so that a workspace without git costs a turn next to nothing.
 func (m *Manager) viewOf(dir string) (view, bool) {
-	dir, err := filepath.EvalSymlinks(dir)
-	if err != nil {
-		return view{}, false
-	}
-	v := view{git: m.git.in(dir)}
-	for ; !isTop(dir); dir = filepath.Dir(dir) {
-		if dir == filepath.Dir(dir) {
+	depth := 0
+	for top := dir; !isTop(top); top = filepath.Dir(top) {
+		if top == filepath.Dir(top) {
 			return view{}, false
 		}
-		v.depth++
+		depth++
 	}
-	return v, true
+	return view{git: m.git.in(dir), depth: depth}, true
 }
 
 func (v view) relative(fromTop string) string {

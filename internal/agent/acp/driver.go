@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/oar-relay/oar/internal/agent"
+	"github.com/oar-relay/oar/internal/agent/proc"
 	"github.com/oar-relay/oar/internal/turn"
 )
 
@@ -87,7 +88,7 @@ func (d driver) check(ctx context.Context) (agent.Status, turn.Code) {
 }
 
 func (d driver) probe(ctx context.Context) (status agent.Status, err error) {
-	workspace, err := os.MkdirTemp("", "oar-check-")
+	workspace, err := proc.MkdirTemp()
 	if err != nil {
 		return status, err
 	}

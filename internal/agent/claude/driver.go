@@ -13,6 +13,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/oar-relay/oar/internal/agent"
+	"github.com/oar-relay/oar/internal/agent/proc"
 	"github.com/oar-relay/oar/internal/turn"
 )
 
@@ -94,7 +95,7 @@ func (d driver) inquire(ctx context.Context) (greeting, error) {
 	if err := d.lacks(); err != nil {
 		return greeting{}, err
 	}
-	dir, err := os.MkdirTemp("", "oar-claude-")
+	dir, err := proc.MkdirTemp()
 	if err != nil {
 		return greeting{}, err
 	}

@@ -31,7 +31,9 @@ func (s *Server) load() error {
 
 // Save returns once all the writes are on disk. After an error, none is. All the saves that came
 // during one sync share the next; unlike with bbolt's own batching, a lone one waits for nothing.
-func (s *Server) Save(writes []store.Write) error { return s.saves.Do(writes, store.SizeOf(writes)) }
+func (s *Server) Save(writes []store.Write) error {
+	return s.saves.Add(writes, store.SizeOf(writes)).Wait()
+}
 
 const maxGroupBytes = 16 << 20
 
