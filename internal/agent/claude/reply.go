@@ -45,7 +45,7 @@ func (s *session) stream(r *run, m message) {
 	case event.Block.Type == "tool_use":
 		s.offerSteers(r)
 	case event.Delta.Type == "text_delta":
-		r.unconfirmed = append(r.unconfirmed, event.Delta.Text...)
+		r.unconfirmed.Add(event.Delta.Text)
 		s.show(agent.Text{Text: event.Delta.Text})
 	case event.Type == "content_block_delta":
 		s.show(agent.Alive{})
@@ -54,7 +54,7 @@ func (s *session) stream(r *run, m message) {
 
 // confirm makes the reply agree with a finished block, which need not have been streamed.
 func (s *session) confirm(r *run, text string) {
-	rest, streamed := strings.CutPrefix(text, string(r.unconfirmed))
+	rest, streamed := r.unconfirmed.Rest(text)
 	if !streamed {
 		s.retract(r)
 	}
@@ -62,18 +62,20 @@ func (s *session) confirm(r *run, text string) {
 		s.show(agent.Text{Text: rest})
 	}
 	s.show(agent.Paragraph{})
-	r.unconfirmed, r.spoke = nil, true
+	r.unconfirmed.Reset()
+	r.spoke = true
 }
 
 func (s *session) retract(r *run) {
-	if len(r.unconfirmed) > 0 {
-		s.show(agent.Retract{Bytes: len(r.unconfirmed)})
-		r.unconfirmed = nil
+	if r.unconfirmed.Len() > 0 {
+		s.show(agent.Retract{Bytes: r.unconfirmed.Len()})
+		r.unconfirmed.Reset()
 	}
 }
 
 func (s *session) toolStarted(r *run, call block) {
-	r.unconfirmed, r.openTools = nil, append(r.openTools, call.ID)
+	r.unconfirmed.Reset()
+	r.openTools = append(r.openTools, call.ID)
 	if r.hidden && !r.stopping { // words can go unseen, deeds cannot
 		r.hidden = false
 		s.emit(agent.Continued{TurnID: r.id})

@@ -26,7 +26,7 @@ type run struct {
 	offered []string
 
 	// unconfirmed is streamed text that no finished block has repeated yet.
-	unconfirmed []byte
+	unconfirmed agent.Draft
 	spoke       bool
 	compacting  bool
 	openTools   []string

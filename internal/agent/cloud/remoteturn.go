@@ -2,7 +2,6 @@ package cloud
 
 import (
 	"cmp"
-	"strings"
 
 	"github.com/oar-relay/oar/internal/agent"
 	"github.com/oar-relay/oar/internal/turn"
@@ -36,7 +35,7 @@ type remoteTurn struct {
 
 	// messageID is the message that is being written, and shown is how much of it was emitted.
 	messageID string
-	shown     strings.Builder
+	shown     agent.Draft
 }
 
 // A call is a tool call without a result.
@@ -212,7 +211,7 @@ func (t *remoteTurn) write(messageID, text string) {
 		t.emit(agent.Paragraph{})
 	}
 	if text != "" {
-		t.shown.WriteString(text)
+		t.shown.Add(text)
 		t.emit(agent.Text{Text: text})
 	}
 }
@@ -221,7 +220,7 @@ func (t *remoteTurn) write(messageID, text string) {
 func (t *remoteTurn) complete(messageID, text string) {
 	if messageID == t.messageID {
 		var continues bool
-		if text, continues = strings.CutPrefix(text, t.shown.String()); !continues {
+		if text, continues = t.shown.Rest(text); !continues {
 			t.retract()
 		}
 	}
