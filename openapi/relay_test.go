@@ -13,7 +13,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/oar-relay/oar/internal/relaytest"
+	"github.com/oar-relay/oar/internal/agent/agenttest"
 	"github.com/oar-relay/oar/openapi"
 )
 
@@ -24,7 +24,7 @@ func scripted(t *testing.T, handlers ...http.HandlerFunc) *openapi.Relay {
 	for _, handler := range handlers {
 		script <- handler
 	}
-	listener := relaytest.NewListener()
+	listener := agenttest.NewListener()
 	server := &http.Server{Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if assert.NotEmpty(t, script, "one request too many") {
 			(<-script)(w, r)

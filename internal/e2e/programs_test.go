@@ -2,7 +2,6 @@ package e2e
 
 import (
 	"fmt"
-	"path/filepath"
 
 	"github.com/oar-relay/oar/internal/agent/agenttest"
 	"github.com/oar-relay/oar/internal/mockmodel"
@@ -58,26 +57,7 @@ func copilotOverACP(r *rig) {
 	})
 }
 
-const grokConfig = `[features]
-telemetry = false
-remote_fetch = false
-[models]
-default = "mock"
-[model.mock]
-model = "mock"
-base_url = %q
-env_key = "XAI_API_KEY"
-`
-
-func grokCLI(r *rig) {
-	url := r.model.URL
-	put(r.t, filepath.Join(r.host.Home(), ".grok", "config.toml"), fmt.Sprintf(grokConfig, url+"/v1"))
-	r.with(relaytest.Env{
-		"OAR_GROK_PATH": agenttest.Program(r.t, "grok"), "XAI_API_KEY": dummyKey, "GROK_TELEMETRY_ENABLED": "false",
-		"GROK_XAI_API_BASE_URL": url + "/v1", "GROK_CLI_CHAT_PROXY_BASE_URL": url + "/v1",
-		"GROK_OAUTH2_ISSUER": url, "GROK_OAUTH2_CLIENT_ID": "test",
-	})
-}
+func grokCLI(r *rig) { agenttest.AddGrok(r.t, r.host.Machine, r.model.URL, dummyKey) }
 
 func shellTool(name string) func(string) mockmodel.Reply {
 	return func(command string) mockmodel.Reply {

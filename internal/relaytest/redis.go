@@ -27,9 +27,7 @@ type Redis struct {
 // StartRedis runs a redis-server until the test ends. args add to its configuration.
 func StartRedis(tb testing.TB, args ...string) *Redis {
 	tb.Helper()
-	if _, err := exec.LookPath("redis-server"); err != nil {
-		agenttest.Missing(tb, "redis-server")
-	}
+	agenttest.Need(tb, "redis-server")
 	port := FreePort(tb)
 	r := &Redis{URL: "redis://127.0.0.1:" + port, Client: redis.NewClient(&redis.Options{Addr: "127.0.0.1:" + port, MaxRetries: -1, DialerRetries: 1}), tb: tb}
 	r.Dir = tb.TempDir()

@@ -15,6 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/oar-relay/oar/internal/agent"
+	"github.com/oar-relay/oar/internal/agent/agenttest"
 	"github.com/oar-relay/oar/internal/agent/demo"
 	"github.com/oar-relay/oar/internal/config"
 	"github.com/oar-relay/oar/internal/server"
@@ -68,7 +69,7 @@ type Node struct {
 	*Client
 	*server.Server
 	// Tools is where a worker serves its agents' tools.
-	Tools *Listener
+	Tools *agenttest.Listener
 
 	t        *testing.T
 	link     link
@@ -104,11 +105,11 @@ func (w *World) start(api, worker bool) *Node {
 		}},
 	}
 	if api {
-		listener := NewListener()
+		listener := agenttest.NewListener()
 		options.API, n.Client = listener, &Client{URL: "http://127.0.0.1", HTTP: listener.Client(), tb: w.t, patience: 10 * time.Hour}
 	}
 	if worker {
-		n.Tools = NewListener()
+		n.Tools = agenttest.NewListener()
 		options.Drivers, options.Tools, options.Environ = maps.Clone(w.Drivers), n.Tools, []string{}
 	}
 	n.Server, err = server.Start(w.t.Context(), options)

@@ -12,6 +12,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/oar-relay/oar/internal/agent/agenttest"
 	"github.com/oar-relay/oar/internal/turn"
 )
 
@@ -26,12 +27,7 @@ type fixture struct {
 
 func newFixture(tb testing.TB) *fixture {
 	tb.Helper()
-	if _, err := exec.LookPath("git"); err != nil {
-		if os.Getenv("OAR_TEST_STRICT") != "" {
-			tb.Fatal(err)
-		}
-		tb.Skip(err)
-	}
+	agenttest.Need(tb, "git")
 	home, err := filepath.EvalSymlinks(tb.TempDir())
 	require.NoError(tb, err)
 	f := &fixture{t: tb, repo: filepath.Join(home, "my repo"), environ: testEnviron(home)}

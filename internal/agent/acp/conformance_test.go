@@ -2,7 +2,6 @@ package acp
 
 import (
 	"fmt"
-	"maps"
 	"os"
 	"path/filepath"
 	"testing"
@@ -22,43 +21,14 @@ func TestFakeCursorConforms(t *testing.T) { agenttest.Run(t, fakeCursor) }
 
 func tool(name string, input any) mockmodel.Call { return mockmodel.Call{Name: name, Input: input} }
 
-const grokConfig = `[features]
-telemetry = false
-remote_fetch = false
-[models]
-default = "mock"
-[model.mock]
-model = "mock"
-base_url = %[1]q
-env_key = "XAI_API_KEY"
-[model.other]
-model = "other"
-base_url = %[1]q
-env_key = "XAI_API_KEY"
-`
-
 func grokFile(machine agent.Machine, name string) string {
 	return filepath.Join(machine.Home(), ".grok", name)
-}
-
-// confineGrok points all of Grok's services at url. Its proxy is there too, to refuse any other host.
-func confineGrok(machine agent.Machine, url string) {
-	maps.Copy(machine.Env, map[string]string{
-		"GROK_XAI_API_BASE_URL":        url + "/v1",
-		"GROK_CLI_CHAT_PROXY_BASE_URL": url + "/v1",
-		"GROK_OAUTH2_ISSUER":           url,
-		"GROK_OAUTH2_CLIENT_ID":        "test",
-		"GROK_TELEMETRY_ENABLED":       "false",
-		"HTTPS_PROXY":                  url,
-	})
 }
 
 var realGrok = agenttest.Fixture{
 	New: Grok,
 	Configure: func(t *testing.T, machine agent.Machine, url, key string) {
-		machine.Env[grokVariable], machine.Env[grokKey] = agenttest.Program(t, "grok"), key
-		confineGrok(machine, url)
-		writeFile(t, grokFile(machine, "config.toml"), fmt.Sprintf(grokConfig, url+"/v1"))
+		agenttest.AddGrok(t, machine, url, key)
 	},
 	Uninstall: func(_ *testing.T, machine agent.Machine) { delete(machine.Env, grokVariable) },
 	Shell: func(command string) mockmodel.Call {

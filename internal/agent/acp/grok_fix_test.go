@@ -99,7 +99,7 @@ func signedOutBench(t *testing.T, verdict *atomic.Value) *bench {
 
 	b := newBench(t, realGrok)
 	delete(b.machine.Env, grokKey)
-	confineGrok(b.machine, issuer.URL)
+	agenttest.ConfineGrok(b.machine, issuer.URL)
 	return b
 }
 

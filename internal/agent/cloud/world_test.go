@@ -2,7 +2,6 @@ package cloud
 
 import (
 	"context"
-	"net"
 	"net/http"
 	"strings"
 	"testing"
@@ -23,14 +22,14 @@ type world struct {
 	*agenttest.Session
 	t       *testing.T
 	driver  agent.Driver
-	network *pipeListener
+	network *agenttest.Listener
 	tools   *mcp.Server
 }
 
 func inWorld(t *testing.T, test func(t *testing.T, w *world)) {
 	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
-		w := &world{service: newService(), t: t, network: &pipeListener{conns: make(chan net.Conn), closed: make(chan struct{})}}
+		w := &world{service: newService(), t: t, network: agenttest.NewListener()}
 		w.tools = agenttest.ToolServer(currentHost{w: w})
 		routes := http.NewServeMux()
 		routes.Handle("/v1/", w.service)
@@ -62,7 +61,7 @@ func (h currentHost) Ask(ctx context.Context, request turn.Request) turn.Answer 
 // launch starts an agent on a new driver, as another worker would.
 func (w *world) launch(spec agent.Spec) error {
 	w.driver = New(agent.Machine{Env: map[string]string{"ANTHROPIC_API_KEY": agenttest.Key, "ANTHROPIC_BASE_URL": "http://localhost"}})
-	w.driver.(*driver).dial = w.network.dial
+	w.driver.(*driver).dial = w.network.Dial
 	spec.Tools = agent.Tools{URL: "http://localhost/mcp", Token: "token"}
 	session, err := agenttest.TryLaunch(w.t, w.driver, spec)
 	if err == nil {
@@ -123,35 +122,3 @@ func (w *world) notices() string {
 	}
 	return strings.Join(lines, "\n")
 }
-
-// A pipeListener is a network in memory, on which a virtual clock can advance.
-type pipeListener struct {
-	conns  chan net.Conn
-	closed chan struct{}
-}
-
-func (l *pipeListener) dial(context.Context, string, string) (net.Conn, error) {
-	client, server := net.Pipe()
-	select {
-	case l.conns <- server:
-		return client, nil
-	case <-l.closed:
-		return nil, net.ErrClosed
-	}
-}
-
-func (l *pipeListener) Accept() (net.Conn, error) {
-	select {
-	case conn := <-l.conns:
-		return conn, nil
-	case <-l.closed:
-		return nil, net.ErrClosed
-	}
-}
-
-func (l *pipeListener) Close() error {
-	close(l.closed)
-	return nil
-}
-
-func (l *pipeListener) Addr() net.Addr { return &net.TCPAddr{} }
