@@ -45,7 +45,7 @@ var shiftSeconds = func() int64 {
 // BuildShifted compiles the relay against a package time whose wall clock is off by shiftVariable.
 // Go reads the clock without libc, so libfaketime has no effect on it. The first build takes
 // minutes, as every package depends on time.
-func BuildShifted(ctx context.Context, path string) error {
+func BuildShifted(ctx context.Context, path string, flags ...string) error {
 	root, err := exec.CommandContext(ctx, "go", "env", "GOROOT").Output()
 	if err != nil {
 		return err
@@ -74,5 +74,5 @@ func BuildShifted(ctx context.Context, path string) error {
 			return err
 		}
 	}
-	return Build(ctx, path, RelayPackage, "-overlay", filepath.Join(dir, "overlay.json"))
+	return Build(ctx, path, RelayPackage, append(flags, "-overlay", filepath.Join(dir, "overlay.json"))...)
 }

@@ -101,6 +101,7 @@ func Run(ctx context.Context, options Options) (Report, error) {
 	if err == nil {
 		err = r.checkLeaks(ctx)
 	}
+	err = errors.Join(err, r.checkRaces())
 	return r.report, err
 }
 
@@ -112,7 +113,7 @@ func newRun(options Options, settings []string) *run {
 }
 
 func (r *run) setUp(ctx context.Context) error {
-	for _, folder := range []string{"home", "tmp", "records"} {
+	for _, folder := range []string{"home", "tmp", "records", "races"} {
 		if err := os.MkdirAll(filepath.Join(r.Dir, folder), 0o700); err != nil {
 			return err
 		}

@@ -4,7 +4,6 @@ package faults
 
 import (
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -20,8 +19,8 @@ import (
 
 func options(t *testing.T, store Store) Options {
 	t.Helper()
-	if _, err := exec.LookPath("redis-server"); err != nil && store != Embedded {
-		agenttest.Missing(t, "redis-server")
+	if store != Embedded {
+		agenttest.Need(t, "redis-server")
 	}
 	logging.Disable()
 	o := Options{Store: store, Seed: 1, Messages: 500, Clients: 12, Pause: 200 * time.Millisecond, Log: t.Output(), Relay: relaytest.Binary(t)}

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -42,7 +43,7 @@ func (r *run) environ(n *node) []string {
 		"HOME=" + filepath.Join(r.Dir, "home"), "TMPDIR=" + filepath.Join(r.Dir, "tmp"), "PATH=/nonexistent", r.recordsSetting(),
 		"OAR_ADDR=127.0.0.1:0", "OAR_TOKEN=" + token, "OAR_POOL=faults", "OAR_DATA_DIR=" + filepath.Join(r.Dir, n.name),
 		"OAR_CLAUDE_PATH=" + r.Recorder, "ANTHROPIC_API_KEY=dummy", "ANTHROPIC_BASE_URL=http://127.0.0.1:0",
-		shiftVariable + "=" + n.shift.String(),
+		shiftVariable + "=" + n.shift.String(), "GORACE=atexit_sleep_ms=0 log_path='" + filepath.Join(r.Dir, "races", n.name) + "'",
 	}
 	if r.redis != nil {
 		env = append(env, "OAR_REDIS_URL="+r.redis.url(n.name))
@@ -77,7 +78,7 @@ func (r *run) startNodes(ctx context.Context) (err error) {
 
 var (
 	ready   = regexp.MustCompile(`listening on http://(\S+)\n|Providers in pool`)
-	crashed = regexp.MustCompile(`panic:|panic serving|DATA RACE`)
+	crashed = regexp.MustCompile(`panic:|panic serving`)
 )
 
 // start tries until the node is up, as a service manager would: it refuses to start without Redis.
@@ -112,7 +113,16 @@ func (r *run) end(ctx context.Context, n *node, signal syscall.Signal) error {
 	n.signal(signal)
 	err := await(ctx, n.name+" exits", n.gone)
 	if crashed.MatchString(n.output()) {
-		r.violate(history.KeepsServing, "%s panicked or raced; see its log", n.name)
+		r.violate(history.KeepsServing, "%s panicked; see its log", n.name)
+	}
+	return err
+}
+
+// checkRaces looks for the reports of a race build. They are in files, so that a keeper's count too.
+func (r *run) checkRaces() error {
+	reports, err := os.ReadDir(filepath.Join(r.Dir, "races"))
+	for _, report := range reports {
+		r.violate(history.KeepsServing, "a process found a race; see races/%s", report.Name())
 	}
 	return err
 }

@@ -23,11 +23,16 @@ import (
 	"github.com/oar-relay/oar/internal/agent/agenttest"
 )
 
-var build = sync.OnceValues(func() (string, error) {
+var (
+	plainBuild = sync.OnceValues(func() (string, error) { return build("oar-under-test", false) })
+	raceBuild  = sync.OnceValues(func() (string, error) { return build("oar-under-test-race", true) })
+)
+
+func build(name string, race bool) (string, error) {
 	_, file, _, _ := runtime.Caller(0)
 	root := filepath.Join(filepath.Dir(file), "..", "..")
 	// A fixed place lets the packages' tests share one build.
-	path := filepath.Join(root, "bin", "oar-under-test")
+	path := filepath.Join(root, "bin", name)
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return "", err
 	}
@@ -36,18 +41,29 @@ var build = sync.OnceValues(func() (string, error) {
 		return "", err
 	}
 	defer lock.Close()
-	cmd := exec.CommandContext(context.Background(), "go", "build", "-o", path, "./cmd/oar")
-	cmd.Dir = root
+	cmd := exec.CommandContext(context.Background(), "go", "build", fmt.Sprint("-race=", race), "-o", path, "./cmd/oar")
+	if cmd.Dir = root; !race {
+		cmd.Env = append(os.Environ(), "CGO_ENABLED=0") // as in a release
+	}
 	if output, err := cmd.CombinedOutput(); err != nil {
 		return "", fmt.Errorf("%w: %s", err, output)
 	}
 	return path, nil
-})
+}
 
-// Binary returns the path of the built program.
+// Binary returns the path of the built program, which has the race detector if the test has.
 func Binary(tb testing.TB) string {
 	tb.Helper()
-	path, err := build()
+	return binary(tb, racing())
+}
+
+func binary(tb testing.TB, race bool) string {
+	tb.Helper()
+	built := plainBuild
+	if race {
+		built = raceBuild
+	}
+	path, err := built()
 	require.NoError(tb, err)
 	return path
 }
@@ -56,17 +72,20 @@ func Binary(tb testing.TB) string {
 type Env = map[string]string
 
 // A Host is a machine to run the binary on: an empty environment, a temporary home, and no agent
-// on its PATH. When the test ends, no process may be left on it.
+// on its PATH. When the test ends, no process may be left on it, and none may have found a race.
 type Host struct {
 	agent.Machine
-	tb testing.TB
+	// Plain leaves the race detector out, as it multiplies the memory that a process needs.
+	Plain bool
+	tb    testing.TB
 }
 
 // NewHost returns a host whose processes all get env.
 func NewHost(tb testing.TB, env Env) *Host {
 	tb.Helper()
+	races := watchRaces(tb) // first, so that it looks last
 	h := &Host{Machine: agenttest.Machine(tb), tb: tb}
-	maps.Copy(h.Env, Env{"OAR_ADDR": "127.0.0.1:0", "OAR_TOKEN": Token, "OAR_DATA_DIR": h.DataDir})
+	maps.Copy(h.Env, Env{"OAR_ADDR": "127.0.0.1:0", "OAR_TOKEN": Token, "OAR_DATA_DIR": h.DataDir, "GORACE": races})
 	maps.Copy(h.Env, env)
 	return h
 }
@@ -74,7 +93,7 @@ func NewHost(tb testing.TB, env Env) *Host {
 // Command returns a command that runs the binary on the host.
 func (h *Host) Command(args ...string) *exec.Cmd {
 	h.tb.Helper()
-	cmd := exec.CommandContext(context.WithoutCancel(h.tb.Context()), Binary(h.tb), args...)
+	cmd := exec.CommandContext(context.WithoutCancel(h.tb.Context()), binary(h.tb, racing() && !h.Plain), args...)
 	cmd.Dir = h.Home()
 	for name, value := range h.Env {
 		cmd.Env = append(cmd.Env, name+"="+value)

@@ -44,10 +44,14 @@ func run() (err error) {
 		o.Only = strings.Split(names, ",")
 		return nil
 	})
+	race := flag.Bool("race", false, "build the relay with the race detector; a report is a violation")
 	rounds := flag.Int("figures", 0, "in place of a run, measure each recovery time this often, with default settings")
 	flag.Parse()
 	if !slices.Contains([]faults.Store{faults.Sentinel, faults.Redis, faults.Embedded}, o.Store) || o.Clients < 1 || flag.NArg() > 0 {
 		return errors.New("-store takes sentinel, redis or embedded, -clients takes 1 or more, and there are no arguments")
+	}
+	if *race && (o.Relay != "" || *rounds > 0) {
+		return errors.New("-race goes with neither -oar nor -figures")
 	}
 
 	logging.Disable() // go-redis would report each fault
@@ -67,7 +71,7 @@ func run() (err error) {
 		return err
 	}
 	fmt.Println("Working in", o.Dir)
-	if err = build(ctx, &o, *rounds == 0 && o.Store != faults.Embedded); err != nil {
+	if err = build(ctx, &o, *rounds == 0 && o.Store != faults.Embedded, fmt.Sprint("-race=", *race)); err != nil {
 		return err
 	}
 	if *rounds > 0 {
@@ -81,17 +85,17 @@ func run() (err error) {
 	return os.RemoveAll(o.Dir)
 }
 
-func build(ctx context.Context, o *faults.Options, shifted bool) error {
+func build(ctx context.Context, o *faults.Options, shifted bool, flags ...string) error {
 	o.Recorder = filepath.Join(o.Dir, "recorder")
 	if err := faults.Build(ctx, o.Recorder, faults.RecorderPackage); err != nil || o.Relay != "" {
 		return err
 	}
 	o.Relay = filepath.Join(o.Dir, "oar")
-	if err := faults.Build(ctx, o.Relay, faults.RelayPackage); err != nil || !shifted {
+	if err := faults.Build(ctx, o.Relay, faults.RelayPackage, flags...); err != nil || !shifted {
 		return err
 	}
 	o.ShiftedRelay = o.Relay + "-shifted"
-	return faults.BuildShifted(ctx, o.ShiftedRelay)
+	return faults.BuildShifted(ctx, o.ShiftedRelay, flags...)
 }
 
 func check(ctx context.Context, o faults.Options) error {
