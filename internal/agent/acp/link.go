@@ -53,7 +53,9 @@ func newLink(process *proc.Process, workers *sync.WaitGroup, to listener) *link 
 	l.Connection = sdk.NewConnection(to.request, lossyWriter{process.Stdin}, messages)
 	l.SetLogger(slog.New(slog.DiscardHandler))
 	workers.Go(func() {
-		l.failure = l.pump(feed, to)
+		if l.failure = pump(process.Stdout, feed, to); l.failure == nil {
+			l.failure = l.exit()
+		}
 		process.Close()
 		close(l.pumped)
 		_ = feed.Close()
@@ -62,8 +64,9 @@ func newLink(process *proc.Process, workers *sync.WaitGroup, to listener) *link 
 	return l
 }
 
-func (l *link) pump(feed io.Writer, to listener) error {
-	lines := agent.NewLines(l.process.Stdout, agent.MaxLine)
+// pump returns nil at the end of the output.
+func pump(output io.Reader, feed io.Writer, to listener) error {
+	lines := agent.NewLines(output, agent.MaxLine)
 	for {
 		line, err := lines.Next()
 		switch {
@@ -73,7 +76,7 @@ func (l *link) pump(feed io.Writer, to listener) error {
 			to.skipped()
 			continue
 		case err != nil:
-			return l.exit()
+			return nil
 		}
 		var message struct {
 			ID     any

@@ -3,6 +3,10 @@ package agenttest
 import (
 	"fmt"
 	"strings"
+	"testing"
+	"unicode/utf8"
+
+	"github.com/stretchr/testify/require"
 
 	"github.com/oar-relay/oar/internal/agent"
 )
@@ -39,6 +43,31 @@ func (events Events) Text() string {
 		}
 	}
 	return text
+}
+
+// AssertSound checks what must hold of an adapter's events, whatever its program has sent.
+func (events Events) AssertSound(tb testing.TB) {
+	tb.Helper()
+	var reply string
+	started := map[string]bool{}
+	for _, event := range events {
+		switch e := event.(type) {
+		case agent.Text:
+			reply += e.Text
+		case agent.Retract:
+			require.True(tb, 0 < e.Bytes && e.Bytes <= len(reply), "more was taken back than was said:%v", events)
+			reply = reply[:len(reply)-e.Bytes]
+		case agent.ToolStarted:
+			require.NotContains(tb, e.Summary, "\n")
+			started[e.ID] = true
+		case agent.ToolEnded:
+			require.True(tb, started[e.ID], "a call ended that is not open:%v", events)
+			delete(started, e.ID)
+		case agent.Ended:
+			reply = ""
+		}
+		require.True(tb, utf8.ValidString(reply), "the reply is not whole characters:%v", events)
+	}
 }
 
 func (events Events) String() string {

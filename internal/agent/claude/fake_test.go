@@ -154,7 +154,6 @@ func FuzzAnyOutputLeavesTheReplyWhole(f *testing.F) {
 				s.update(func() { s.handle(m) })
 			}
 		}
-		events := s.host.(*agenttest.Host).Events()
-		require.NotPanics(t, func() { _ = events.Text() }, "more was taken back than was said")
+		s.host.(*agenttest.Host).Events().AssertSound(t)
 	})
 }

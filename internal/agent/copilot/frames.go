@@ -18,8 +18,8 @@ var errFrameTooLong = errors.New("it sent a message that is too long")
 // not: that gives up at the first stray line, and allocates whatever a header asks for.
 func readFrame(reader *bufio.Reader, limit int) ([]byte, error) {
 	for length := 0; ; {
-		line, err := reader.ReadSlice('\n')
-		if err != nil && !errors.Is(err, bufio.ErrBufferFull) {
+		line, err := readLineEnd(reader)
+		if err != nil {
 			return nil, err
 		}
 		if at := bytes.LastIndex(line, []byte(lengthHeader)); at >= 0 {
@@ -40,6 +40,18 @@ func readFrame(reader *bufio.Reader, limit int) ([]byte, error) {
 			return body, nil
 		}
 		length = 0
+	}
+}
+
+// readLineEnd reads a line of any length, and returns enough of its end to hold a header.
+func readLineEnd(reader *bufio.Reader) (end []byte, err error) {
+	const kept = 64
+	for {
+		part, err := reader.ReadSlice('\n')
+		if end = append(end, part...); !errors.Is(err, bufio.ErrBufferFull) {
+			return end, err
+		}
+		end = append(end[:0], end[max(0, len(end)-kept):]...)
 	}
 }
 
