@@ -16,6 +16,9 @@ import (
 	"github.com/caarlos0/env/v11"
 )
 
+// longest keeps the windows that are multiples of a duration from overflowing.
+const longest = 10 * 365 * 24 * time.Hour
+
 // parse fills a Config, and words each error with the variable's name and what it takes.
 func parse(c *Config, environ map[string]string) error {
 	trimmed := map[string]string{}
@@ -58,6 +61,9 @@ func expectation(field reflect.StructField, value reflect.Value) (takes string, 
 	}
 	switch v := value.Interface().(type) {
 	case time.Duration:
+		if v > longest {
+			return "a duration of 10 years at most", false
+		}
 		floor, _ := time.ParseDuration(least) // our own tag
 		return "a duration such as 90s or 10m, of " + least + " or more", v >= floor
 	case int:

@@ -115,6 +115,8 @@ func (g git) run(ctx context.Context, args ...string) (string, error) {
 type tail struct {
 	text    []byte
 	written func()
+	// inWord says that text begins within a word whose start was cut off.
+	inWord bool
 }
 
 func (t *tail) Write(p []byte) (int, error) {
@@ -122,9 +124,11 @@ func (t *tail) Write(p []byte) (int, error) {
 	t.written()
 	t.text = append(t.text, p...)
 	if excess := len(t.text) - limit; excess > 0 {
-		// Cutting within a word could leave a password without the scheme that gives it away.
-		t.text = t.text[excess:]
-		t.text = t.text[bytes.IndexAny(t.text, " \r\n")+1:]
+		t.text, t.inWord = t.text[excess:], true
+	}
+	if t.inWord { // its rest could be a password without the scheme that gives it away
+		t.text = bytes.TrimLeftFunc(t.text, func(r rune) bool { return r != ' ' && r != '\r' && r != '\n' })
+		t.inWord = len(t.text) == 0
 	}
 	return len(p), nil
 }
