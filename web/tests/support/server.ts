@@ -24,6 +24,7 @@ export class Server {
   static async create(): Promise<Server> {
     const server = new Server(await realpath(await mkdtemp(path.join(tmpdir(), "oar-web-"))));
     await mkdir(server.programs);
+    await mkdir(server.temp);
     for (const name of basicTools) {
       const program = findProgram(name);
       if (program) await symlink(program, path.join(server.programs, name));
@@ -36,6 +37,11 @@ export class Server {
     return path.join(this.home, ".programs");
   }
 
+  /** Holds whatever the relay and its agents leave in their temporary folder. */
+  get temp() {
+    return path.join(this.home, ".tmp");
+  }
+
   get link() {
     return `${this.url}/#token=${encodeURIComponent(this.token)}`;
   }
@@ -45,7 +51,7 @@ export class Server {
     const env = { HOME: this.home, PATH: this.programs, OAR_TOKEN: this.token, OAR_ADDR: new URL(this.url).host, ...environment };
     const child = (this.#child = spawn(binary, ["serve"], {
       cwd: this.home,
-      env: { SHELL: path.join(this.programs, "bash"), OAR_SHUTDOWN_GRACE: "1ms", ...env },
+      env: { SHELL: path.join(this.programs, "bash"), TMPDIR: this.temp, OAR_SHUTDOWN_GRACE: "1ms", ...env },
     }));
     this.output = "";
     this.url = await new Promise((resolve, reject) => {
