@@ -42,7 +42,7 @@ export async function* follow<Event>(
       let opening = "";
       for await (const text of read(body, watchdog, silence)) {
         // A stream from now opens with an id that has no event, which the parser does not report.
-        if (after === undefined && opening.length < 200) after = /^id: (.+)\n\n/.exec((opening += text))?.[1];
+        if (after === undefined && opening.length < 200) after = /^id: (.+)\r?\n\r?\n/.exec((opening += text))?.[1];
         parser.feed(text);
         for (const { id, event, data } of parsed.splice(0)) {
           if (signal?.aborted) return;
