@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"net/http"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/danielgtaylor/huma/v2"
@@ -42,6 +43,7 @@ type API struct {
 	// serving ends when the process shuts down, and with it every stream and wait.
 	serving context.Context
 	release context.CancelFunc
+	streams sync.WaitGroup
 }
 
 // New returns the API, which the caller must Close.
@@ -81,6 +83,7 @@ func (a *API) Release() { a.release() }
 // Close frees what the API holds.
 func (a *API) Close() error {
 	a.release()
+	a.streams.Wait()
 	return a.monitor.close()
 }
 
@@ -105,10 +108,10 @@ func (a *API) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	// Every body is JSON, whatever curl calls it. The guard, not this header, keeps other sites out.
 	r.Header.Set("Content-Type", "application/json")
-	if r.Header.Get("Cookie") != "" && !open[route] { // the token cannot change while the process runs
-		var done func()
-		r, done = a.guard.whileAdmitted(r)
-		defer done()
+	if !open[route] {
+		ctx, end := a.guard.whileAdmitted(r.Context(), r)
+		defer end()
+		r = r.WithContext(ctx)
 	}
 	a.mux.ServeHTTP(w, r)
 }

@@ -1,12 +1,15 @@
 package functions
 
 import (
+	"bufio"
 	"cmp"
 	"context"
 	"io"
+	"net"
 	"net/http"
 	"reflect"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -85,35 +88,47 @@ func (a *API) describeEvents(o operation, types ...turn.EventType) {
 	a.OpenAPI().Paths[o.huma().Path].Get.Responses["200"].Content = map[string]*huma.MediaType{"text/event-stream": {Schema: event}}
 }
 
+// stream takes the connection from the HTTP server, whose buffers and deep stack would be most of
+// what an open stream costs.
 func (a *API) stream(watcher *store.Watcher, opening string) *huma.StreamResponse {
-	return &huma.StreamResponse{Body: func(ctx huma.Context) {
-		defer watcher.Close()
-		r, w := humago.Unwrap(ctx)
+	return &huma.StreamResponse{Body: func(request huma.Context) {
+		r, w := humago.Unwrap(request)
 		w.Header().Set("Content-Type", "text/event-stream")
 		w.Header().Set("X-Accel-Buffering", "no")
-		if err := a.follow(r.Context(), w, watcher, opening); err != nil {
-			a.Log.Debug("an event stream ended", "error", err)
+		w.Header().Set("Transfer-Encoding", "identity") // no chunks: the body ends with the connection
+		w.WriteHeader(http.StatusOK)
+		conn, _, err := http.NewResponseController(w).Hijack()
+		if err != nil {
+			watcher.Close()
+			return
 		}
+		ctx, end := a.guard.whileAdmitted(a.serving, r)
+		context.AfterFunc(ctx, func() { watcher.Rouse(); _ = conn.Close() }) // the client resumes by id
+		a.streams.Go(func() {
+			defer end()
+			_, _ = conn.Read(make([]byte, 1)) // a client says nothing more, so this returns when it leaves
+		})
+		a.streams.Go(func() {
+			defer end()
+			defer watcher.Close()
+			if err := follow(ctx, conn, watcher, opening); err != nil {
+				a.Log.Debug("an event stream ended", "error", err)
+			}
+		})
 	}}
 }
 
-// follow waits on the watcher alone: a select over all that can happen would cost a tenth of a chunk's CPU.
-func (a *API) follow(ctx context.Context, w http.ResponseWriter, watcher *store.Watcher, opening string) error {
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	defer context.AfterFunc(a.serving, cancel)()
-	context.AfterFunc(ctx, watcher.Rouse)
+// follow waits on the watcher alone, as a select over all that can happen costs much more.
+func follow(ctx context.Context, conn net.Conn, watcher *store.Watcher, opening string) error {
 	var pingDue atomic.Bool
 	ping := time.AfterFunc(keepAlive, func() { pingDue.Store(true); watcher.Rouse() })
 	defer ping.Stop()
-
-	control := http.NewResponseController(w)
 	// say moves the deadline too. It comes often enough that events need not.
 	say := func(text string) error {
-		_ = control.SetWriteDeadline(time.Now().Add(keepAlive + writeTimeout)) // a writer without deadlines needs none
 		ping.Reset(keepAlive)
-		_, err := io.WriteString(w, text)
-		return cmp.Or(err, control.Flush())
+		deadlineErr := conn.SetWriteDeadline(time.Now().Add(keepAlive + writeTimeout))
+		_, err := io.WriteString(conn, text)
+		return cmp.Or(deadlineErr, err)
 	}
 	err := say(opening)
 	for err == nil && !watcher.Ended() {
@@ -122,18 +137,24 @@ func (a *API) follow(ctx context.Context, w http.ResponseWriter, watcher *store.
 		}
 		var events []store.Event
 		events, err = watcher.Take(ctx)
-		if err = cmp.Or(writeEvents(w, events), control.Flush(), err); err == nil && pingDue.Swap(false) {
+		if err = cmp.Or(writeEvents(conn, events), err); err == nil && pingDue.Swap(false) {
 			err = say(": ping\n\n")
 		}
 	}
 	return err
 }
 
-func writeEvents(w io.Writer, events []store.Event) error {
+var writers = sync.Pool{New: func() any { return bufio.NewWriterSize(nil, 16<<10) }}
+
+func writeEvents(conn net.Conn, events []store.Event) error {
+	w := writers.Get().(*bufio.Writer) //nolint:forcetypeassert // the pool holds nothing else
+	defer writers.Put(w)
+	defer w.Reset(nil)
+	w.Reset(conn)
 	for _, event := range events {
-		if _, err := io.WriteString(w, "id: "+event.ID+"\nevent: "+string(event.Type)+"\ndata: "+event.Data+"\n\n"); err != nil {
-			return err
+		for _, part := range [...]string{"id: ", event.ID, "\nevent: ", string(event.Type), "\ndata: ", event.Data, "\n\n"} {
+			_, _ = w.WriteString(part) // Flush returns the error
 		}
 	}
-	return nil
+	return w.Flush()
 }

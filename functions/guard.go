@@ -66,22 +66,26 @@ func (g *guard) admit(r *http.Request, open bool) error {
 // recheckInterval is how long a request can outlast the session that it came with.
 const recheckInterval = 15 * time.Second
 
-// whileAdmitted returns a request that is cancelled once it would be refused, with that as the cause.
-func (g *guard) whileAdmitted(r *http.Request) (_ *http.Request, done func()) {
-	ctx, cancel := context.WithCancelCause(r.Context())
-	go func() {
-		for ticks := time.Tick(recheckInterval); ; {
-			select {
-			case <-ticks:
-				if refusal, ok := errors.AsType[huma.StatusError](g.admit(r, false)); ok {
-					cancel(refusal)
-				}
-			case <-ctx.Done():
-				return
+// whileAdmitted returns a context that ends once a request would be refused, with that as the cause.
+func (g *guard) whileAdmitted(parent context.Context, r *http.Request) (_ context.Context, end func()) {
+	ctx, cancel := context.WithCancelCause(parent)
+	if r.Header.Get("Cookie") != "" { // the token cannot change while the process runs
+		go g.recheck(r.WithContext(ctx), cancel)
+	}
+	return ctx, func() { cancel(nil) }
+}
+
+func (g *guard) recheck(r *http.Request, refuse context.CancelCauseFunc) {
+	for ticks := time.Tick(recheckInterval); ; {
+		select {
+		case <-ticks:
+			if refusal, ok := errors.AsType[huma.StatusError](g.admit(r, false)); ok {
+				refuse(refusal)
 			}
+		case <-r.Context().Done():
+			return
 		}
-	}()
-	return r.WithContext(ctx), func() { cancel(nil) }
+	}
 }
 
 // checkOrigin refuses reads too: a page on another port of localhost is sent the cookie as well.

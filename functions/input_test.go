@@ -169,8 +169,7 @@ func TestAClientThatLostItsStreamResumesOnAnotherProcess(t *testing.T) {
 		c := first.Create(nil)
 		stream := c.Events("")
 		message := c.Send("/stream 20 1s")
-		time.Sleep(5 * time.Second)
-		go first.Stop(0)
+		time.AfterFunc(5*time.Second, func() { first.Stop(0) })
 		events := stream.Rest()
 		time.Sleep(5 * time.Second)
 

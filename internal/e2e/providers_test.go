@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"net/http"
 	"slices"
 	"strings"
 	"testing"
@@ -51,6 +52,27 @@ func TestEachProgramStreamsRunsAToolRemembersAndStops(t *testing.T) {
 			c.Reach(digging, turn.Stopped)
 			r.awaitForever(0)
 			assert.Equal(t, "Aye.", say(c, "Still there?").Reply)
+		})
+	}
+}
+
+func TestEachProgramIsUpBeforeTheFirstMessageAndMayEndUnused(t *testing.T) {
+	t.Parallel()
+	for _, p := range []provider{claudeAPI, copilot, extension, grok, acp} {
+		t.Run(p.id, func(t *testing.T) {
+			r := prepare(t, p, play{}.Script).serve()
+			require.True(t, r.report(p.id).Ready)
+			c := r.open(turn.ModeAgent)
+			relaytest.Eventually(t, "the agent has a session", func() bool {
+				return strings.Contains(string(r.Do(http.MethodGet, "/v1/export", nil).Body), `"handle":`)
+			})
+			assert.Empty(t, r.model.Requests(), "waiting costs no tokens")
+
+			relaytest.Call[turn.Conversation](r.Client, http.MethodPost, c.Path+"/kill", nil)
+			message := say(c, "Anybody there?")
+			assert.Equal(t, defaultReply, message.Reply)
+			assert.Empty(t, message.Earlier)
+			assert.Empty(t, c.Activity(message))
 		})
 	}
 }

@@ -88,9 +88,8 @@ func TestALongQueueStarvesNoOtherConversation(t *testing.T) {
 func TestNoAsynqDefaultCutsALongTurnShort(t *testing.T) {
 	rt.Virtual(t, func(t *testing.T, w *rt.World) {
 		c, message, a, prompt := puppetTurn(t, w, "claude")
-		time.Sleep(35 * time.Minute)
-		active := w.Redis.LLen(t.Context(), "asynq:{pool:test}:active").Val()
-		assert.EqualValues(t, 1, active, "the monitor still shows the turn")
+		time.Sleep(35*time.Minute + time.Second) // between two of the janitor's passes
+		assert.Len(t, w.Redis.Keys(t.Context(), "asynq:*:active").Val(), 1, "the monitor still shows the turn")
 		a.answer(prompt, "slow but sound")
 		assert.Equal(t, 1, c.Reach(message, turn.Done).Attempts)
 	})

@@ -216,13 +216,13 @@ func TestAnOutageLongerThanEveryTimerCostsAHealthyTurnNothing(t *testing.T) {
 
 func TestAnOutageDoesNotFailALaunch(t *testing.T) {
 	rt.Virtual(t, func(t *testing.T, w *rt.World) {
-		agents := usePuppets(t, w, "claude")
+		agents := usePuppets(t, w, "claude-cloud")
 		relay := w.Serve()
 		agents.launch = func(ctx context.Context, host agent.Host) (bool, error) {
 			relay.Cut()
 			return false, host.Remember(ctx, "session-1")
 		}
-		c := relay.Create(rt.JSON{"provider": "claude"})
+		c := relay.Create(rt.JSON{"provider": "claude-cloud"})
 		message := c.Send("work")
 		time.Sleep(4 * time.Minute)
 		relay.Mend()

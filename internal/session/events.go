@@ -15,6 +15,8 @@ type (
 	prompted struct{ turnID string }
 	// progress is a line from setting up, such as a slow clone.
 	progress struct{ text string }
+	// barrier is closed once all that came before it has been handled.
+	barrier chan struct{}
 )
 
 // handle takes the events that concern the agent, whether or not a turn is running.
@@ -27,6 +29,8 @@ func (s *session) handle(event any) {
 	switch event := event.(type) {
 	case launched:
 		s.live.ready = true
+	case barrier:
+		close(event)
 	case agent.Died:
 		s.died(event.Err)
 	case agent.TaskStarted:

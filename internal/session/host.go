@@ -11,7 +11,35 @@ import (
 // A host is the worker as one agent, and that agent's relay tools, see it.
 type host struct{ live *live }
 
-func (h host) Emit(event agent.Event) { h.live.send(event) }
+// largeEvent is the size from which an agent waits for the session to take an event. So what an
+// agent has said takes little memory while the store is away, however much it says.
+const largeEvent = 64 << 10
+
+func (h host) Emit(event agent.Event) {
+	if !h.live.send(event) || sizeOf(event) < largeEvent {
+		return
+	}
+	if taken := make(barrier); h.live.send(taken) {
+		select {
+		case <-taken:
+		case <-h.live.ctx.Done():
+		}
+	}
+}
+
+func sizeOf(event agent.Event) int {
+	switch event := event.(type) {
+	case agent.Text:
+		return len(event.Text)
+	case agent.Notice:
+		return len(event.Text)
+	case agent.ToolStarted:
+		return len(event.Summary) + len(event.Input)
+	case agent.ToolEnded:
+		return len(event.Output)
+	}
+	return 0
+}
 
 func (h host) Ask(ctx context.Context, request turn.Request) turn.Answer {
 	pending := &ask{request: request, answer: make(chan turn.Answer, 1)}

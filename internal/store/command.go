@@ -5,6 +5,11 @@ import "slices"
 // A command is one Redis command with its arguments.
 type command []any
 
+func (c command) word(i int) string {
+	word, _ := c[i].(string)
+	return word
+}
+
 func commandsOf(writes []Write) []command {
 	commands := make([]command, len(writes))
 	for i, w := range writes {
@@ -25,16 +30,17 @@ const maxWords = 200
 
 // combined returns fewer commands that do the same. No two of those given may undo one another.
 func combined(commands []command) []command {
-	type target struct{ verb, key, counter any }
-	fewer, at := make([]command, 0, len(commands)), make(map[target]int, len(commands))
+	type target struct{ verb, key, counter string }
+	var fewer []command
+	at := map[target]int{}
 	for _, c := range commands {
-		t, rest := target{verb: c[0], key: c[1]}, c[2:]
+		t, rest := target{verb: c.word(0), key: c.word(1)}, c[2:]
 		switch t.verb {
 		case "HSET", "ZADD", "ZREM":
 		case "DEL":
-			t.key, rest = nil, c[1:]
+			t.key, rest = "", c[1:]
 		case "HINCRBY":
-			t.counter = c[2]
+			t.counter = c.word(2)
 		default:
 			fewer = append(fewer, c)
 			continue
@@ -42,7 +48,7 @@ func combined(commands []command) []command {
 		switch i, seen := at[t]; {
 		case !seen || len(fewer[i]) >= maxWords:
 			at[t], fewer = len(fewer), append(fewer, slices.Clip(c))
-		case t.counter != nil:
+		case t.verb == "HINCRBY":
 			fewer[i] = command{c[0], c[1], c[2], fewer[i][3].(int) + c[3].(int)} //nolint:forcetypeassert // counters are ints
 		default:
 			fewer[i] = append(fewer[i], rest...)

@@ -1,12 +1,14 @@
 package store
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"fmt"
 	"iter"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/oar-relay/oar/internal/turn"
 )
@@ -22,8 +24,16 @@ type Event struct {
 	previous, conversation string
 }
 
-func (e Event) line() string {
-	return e.previous + "\t" + e.conversation + "\t" + e.ID + "\t" + string(e.Type) + "\t" + e.Data + "\n"
+// writeEvent writes one line of a log: an event's predecessor, conversation, id, type and data.
+func writeEvent(lines *bytes.Buffer, previous, conversation, id string, event turn.Event) error {
+	for _, field := range [...]string{previous, conversation, id, string(event.Type)} {
+		lines.WriteString(field)
+		lines.WriteByte('\t')
+	}
+	if err := json.NewEncoder(lines).Encode(event.Data); err != nil {
+		return fmt.Errorf("%w: %w", ErrCorrupt, err)
+	}
+	return nil
 }
 
 func parseEvents(lines string) iter.Seq[Event] {
@@ -45,25 +55,22 @@ func parseEvents(lines string) iter.Seq[Event] {
 // are split where Redis has to put in the streaming reply, so that no delta can slip in between.
 type encodedEvents struct{ lastID, head, tail string }
 
+var buffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
+
 func encodeEvents(conversation, nonce string, events []turn.Event) (encodedEvents, error) {
-	var (
-		encoded encodedEvents
-		lines   strings.Builder
-		split   int
-	)
+	var encoded encodedEvents
+	lines, split := buffers.Get().(*bytes.Buffer), 0 //nolint:forcetypeassert // the pool holds nothing else
+	defer buffers.Put(lines)
+	lines.Reset()
 	const blankReply = `"reply":""`
 	for i, event := range events {
-		data, err := json.Marshal(event.Data)
-		if err != nil {
-			return encoded, fmt.Errorf("%w: %w", ErrCorrupt, err)
+		id, start := nonce+"."+strconv.Itoa(i), lines.Len()
+		if err := writeEvent(lines, encoded.lastID, conversation, id, event); err != nil {
+			return encoded, err
 		}
-		id := nonce + "." + strconv.Itoa(i)
-		line := Event{previous: encoded.lastID, conversation: conversation, ID: id, Type: event.Type, Data: string(data)}.line()
-		if event.Streaming {
-			split = lines.Len() + strings.Index(line, blankReply) + len(blankReply)
+		if encoded.lastID = id; event.Streaming {
+			split = start + bytes.Index(lines.Bytes()[start:], []byte(blankReply)) + len(blankReply)
 		}
-		lines.WriteString(line)
-		encoded.lastID = id
 	}
 	if encoded.head = lines.String(); split > 0 {
 		encoded.head, encoded.tail = encoded.head[:split-len(`""`)], encoded.head[split:]

@@ -1,8 +1,8 @@
 package store
 
 import (
+	"bytes"
 	"cmp"
-	"encoding/json"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -22,7 +22,6 @@ type Chunk struct {
 // A PendingChunk has been handed to the store.
 type PendingChunk struct {
 	chunk Chunk
-	line  string
 	store *Store
 	batch *batch.Batch[*PendingChunk]
 	err   error
@@ -34,14 +33,15 @@ var ErrGap = turn.Refuse(turn.Conflict, "The stored reply ends before this chunk
 // Append starts to add to the reply of a running attempt. The caller must Wait for a chunk before
 // it appends the next.
 func (s *Store) Append(chunk Chunk) *PendingChunk {
-	data, _ := json.Marshal(chunk.Delta) // strings and numbers always encode
-	event := Event{conversation: chunk.Conversation, ID: chunk.ID, Type: turn.EventDelta, Data: string(data)}
-	p := &PendingChunk{chunk: chunk, line: event.line(), store: s}
+	p := &PendingChunk{chunk: chunk, store: s}
 	p.send()
 	return p
 }
 
-func (p *PendingChunk) send() { p.batch = p.store.appends.Add(p, len(p.line)+len(p.chunk.Text)) }
+// chunkOverhead is about how many bytes go with a chunk besides its text, which goes twice.
+const chunkOverhead = 160
+
+func (p *PendingChunk) send() { p.batch = p.store.appends.Add(p, chunkOverhead+2*len(p.chunk.Text)) }
 
 // Wait returns nil once the chunk is stored, or turn.ErrReplaced or ErrGap. After another error,
 // calling it again sends the chunk again.
@@ -97,8 +97,13 @@ var appendErrors = []error{nil, turn.ErrReplaced, ErrGap}
 
 func (s *Store) appendBatch(pending []*PendingChunk) error {
 	args := s.scriptArgs(6 * len(pending))
+	lines := bytes.NewBuffer(make([]byte, 0, chunkOverhead*len(pending)))
 	for _, p := range pending {
-		args = append(args, &p.chunk.Conversation, &p.chunk.Token, &p.chunk.ID, &p.chunk.Offset, &p.chunk.Text, &p.line)
+		c, start := &p.chunk, lines.Len()
+		if err := writeEvent(lines, "", c.Conversation, c.ID, turn.Event{Type: turn.EventDelta, Data: &c.Delta}); err != nil {
+			return err
+		}
+		args = append(args, &c.Conversation, &c.Token, &c.ID, &c.Offset, &c.Text, lines.Bytes()[start:])
 	}
 	results, err := appendScript.Run(s.ctx, s.redis, nil, args...).Int64Slice()
 	for i, result := range results {

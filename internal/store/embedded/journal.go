@@ -17,6 +17,7 @@ const separator = "\x00"
 
 func (s *Server) load() error {
 	return s.db.View(func(tx *bbolt.Tx) error {
+		defer releasePages(tx)
 		bucket := tx.Bucket(bucketName)
 		if bucket == nil {
 			return nil
