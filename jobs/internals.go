@@ -139,7 +139,7 @@ func (g *gate) admits(pending string) bool {
 		case <-g.ctx.Done():
 		}
 	case empty:
-	case g.slots == nil || g.reserved > 0 || g.reserve():
+	case g.slots == nil || g.reserve(min(g.backlog[pending], maxTaken)):
 		return wake.Signal(g.holding)
 	case g.slots.Acquire(g.ctx) == nil:
 		g.reserved++
@@ -149,8 +149,6 @@ func (g *gate) admits(pending string) bool {
 
 // take runs the dequeue script once for each task that was waiting at the last look and has a slot.
 func (g *gate) take(ctx context.Context, pending string, script *redis.Cmd) error {
-	for g.slots != nil && g.reserved < min(g.backlog[pending], maxTaken) && g.reserve() {
-	}
 	pipe := g.client.Pipeline()
 	tasks := make([]*redis.Cmd, max(g.reserved, 1))
 	for i := range tasks {
@@ -173,12 +171,12 @@ func (g *gate) take(ctx context.Context, pending string, script *redis.Cmd) erro
 	return err
 }
 
-func (g *gate) reserve() bool {
-	if !g.slots.TryAcquire() {
-		return false
+// reserve takes free slots until it has n, and reports whether it has any.
+func (g *gate) reserve(n int) bool {
+	for g.reserved < max(n, 1) && g.slots.TryAcquire() {
+		g.reserved++
 	}
-	g.reserved++
-	return true
+	return g.reserved > 0
 }
 
 func (g *gate) unreserve() {

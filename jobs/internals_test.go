@@ -61,6 +61,24 @@ func TestAnIdleWorkerDoesNotPollAndYetStartsATurnAtOnce(t *testing.T) {
 	})
 }
 
+func TestAWorkerTakesABacklogOnlyAsFarAsItHasSlots(t *testing.T) {
+	rt.Virtual(t, func(t *testing.T, w *rt.World) {
+		relay := w.Serve()
+		inspector := asynq.NewInspectorFromRedisClient(w.Redis)
+		require.NoError(t, inspector.PauseQueue("pool:test"))
+		for range 20 {
+			relay.Create(nil).Send("/sleep 1m")
+		}
+		require.NoError(t, inspector.UnpauseQueue("pool:test"))
+		for _, want := range []turn.Counts{{Processing: 8, Pending: 12}, {Processing: 8, Pending: 4}, {Processing: 4}, {}} {
+			time.Sleep(time.Second)
+			assert.Equal(t, want, relay.Counts())
+			assert.EqualValues(t, want.Pending, w.Redis.LLen(t.Context(), "asynq:{pool:test}:pending").Val(), "the rest is left to other workers")
+			time.Sleep(time.Minute)
+		}
+	})
+}
+
 func TestAQueueThatWasPausedBehindTheRelaysBackIsNotSpunOn(t *testing.T) {
 	rt.Virtual(t, func(t *testing.T, w *rt.World) {
 		wire := &counter{}

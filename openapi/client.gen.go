@@ -746,7 +746,7 @@ type Conversation struct {
 	// WaitsForSlot The first queued message only needs a free slot on a worker.
 	WaitsForSlot bool `json:"waits_for_slot,omitempty"`
 
-	// Workspace The folder on the worker. One that the relay makes shows once the first turn has begun.
+	// Workspace The folder on the worker. One that the relay makes shows once the first agent is launched.
 	Workspace string `json:"workspace,omitempty"`
 }
 

@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -262,5 +263,28 @@ func TestUnusedConversationsGoAfterTheRetention(t *testing.T) {
 		assert.Equal(t, http.StatusNotFound, relay.Do(http.MethodGet, idle.Path, nil).Status)
 		assert.True(t, working.Get().Busy)
 		assert.Equal(t, 1, paused.Get().Queued)
+	})
+}
+
+func TestAnAgentThatSaysMuchIsHeldUpWhileTheStoreIsAway(t *testing.T) {
+	rt.Virtual(t, func(t *testing.T, w *rt.World) {
+		agents, relay := usePuppets(t, w, "claude"), w.Serve()
+		c := relay.Create(rt.JSON{"provider": "claude"})
+		message, a := c.Send("work"), agents.next()
+		prompt := a.expect("prompt")
+		relay.Cut()
+		var said atomic.Int64
+		go func() {
+			for range 10 {
+				a.Emit(agent.Notice{Text: strings.Repeat("x", 1<<20)})
+				said.Add(1)
+			}
+			a.Emit(agent.Ended{TurnID: prompt.ID})
+		}()
+		time.Sleep(10 * time.Second)
+		assert.Zero(t, said.Load())
+
+		relay.Mend()
+		c.Reach(message, turn.Done)
 	})
 }

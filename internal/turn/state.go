@@ -8,7 +8,7 @@ type Profile struct {
 	Provider           string            `json:"provider"`
 	Title              string            `json:"title" doc:"Unless set, the start of the first message."`
 	Pool               string            `json:"pool,omitempty" doc:"Absent until a worker that has the provider takes the first turn."`
-	Workspace          string            `json:"workspace,omitempty" doc:"The folder on the worker. One that the relay makes shows once the first turn has begun."`
+	Workspace          string            `json:"workspace,omitempty" doc:"The folder on the worker. One that the relay makes shows once the first agent is launched."`
 	Repo               string            `json:"repo,omitempty"`
 	Ref                string            `json:"ref,omitempty"`
 	Branch             string            `json:"branch,omitempty" doc:"The branch of the conversation's own worktree."`

@@ -742,7 +742,7 @@ export interface components {
             waiting: boolean;
             /** @description The first queued message only needs a free slot on a worker. */
             waits_for_slot?: boolean;
-            /** @description The folder on the worker. One that the relay makes shows once the first turn has begun. */
+            /** @description The folder on the worker. One that the relay makes shows once the first agent is launched. */
             workspace?: string;
         };
         ConversationChange: {
