@@ -9,7 +9,6 @@ import (
 	"net"
 	"os"
 	"os/signal"
-	"runtime"
 	"sync"
 	"syscall"
 
@@ -46,9 +45,9 @@ func serveCommand(environ map[string]string, role role) *cobra.Command {
 
 func serve(ctx context.Context, environ map[string]string, role role, stdout, stderr io.Writer) (err error) {
 	proc.Protect()
-	// The collector runs whenever the heap has doubled, which for a small one under load is a hundred
-	// times a second. This counts as heap, and takes no memory as it is never touched.
-	defer runtime.KeepAlive(make([]byte, 16<<20))
+	if environ["GOGC"] == "" {
+		paceCollector()
+	}
 	signals := make(chan os.Signal, 2)
 	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
 	defer signal.Stop(signals)

@@ -101,10 +101,12 @@ func (d *directAgent) readUntil(piece string) {
 // repository returns a git repository with one commit of so many files.
 func (t *trial) repository(files int) string {
 	dir := t.folder()
+	old := time.Now().Add(-time.Hour) // git reads a file again and again if it is as new as the index
 	for i := range files {
 		path := filepath.Join(dir, fmt.Sprint("folder", i/30), fmt.Sprint(i, ".txt"))
 		t.check(os.MkdirAll(filepath.Dir(path), 0o700))
 		t.check(os.WriteFile(path, fmt.Append(nil, i, filler(2000)), 0o600))
+		t.check(os.Chtimes(path, old, old))
 	}
 	git := []string{"-C", dir, "-c", "user.name=Bench", "-c", "user.email=bench@example.com", "-c", "gc.auto=0"}
 	for _, args := range [][]string{{"init"}, {"add", "."}, {"commit", "-m", "Start"}} {

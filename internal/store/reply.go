@@ -56,7 +56,7 @@ func (p *PendingChunk) Wait() error {
 
 // gatherChunks makes chunks wait for company, the longer the more of it there is: one call for many
 // costs far less than one each. A lone stream never waits.
-func gatherChunks(n int) time.Duration { return time.Duration(min(n-1, 20)) * time.Millisecond }
+func gatherChunks(n int) time.Duration { return time.Duration(min(n-1, 5)) * time.Millisecond }
 
 // appendScript adds each chunk whose token is its conversation's fence, and publishes them as one.
 // A chunk nearly always begins where the reply ends, so the script appends first and checks after.

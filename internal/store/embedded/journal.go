@@ -22,7 +22,12 @@ func (s *Server) load() error {
 		if bucket == nil {
 			return nil
 		}
+		read := 0
 		return bucket.ForEach(func(name, value []byte) error {
+			if read += len(value); read > 16<<20 {
+				releasePages(tx)
+				read = 0
+			}
 			key, field, _ := bytes.Cut(name, []byte(separator))
 			s.memory.HSet(string(key), string(field), string(value))
 			return nil
