@@ -140,7 +140,7 @@ func (g *gate) admits(pending string) bool {
 		}
 	case empty:
 	case g.slots == nil || g.reserve(min(g.backlog[pending], maxTaken)):
-		return wake.Signal(g.holding)
+		return wake.Signal(g.holding) // a try-lock, released when Asynq has the last of the tasks taken
 	case g.slots.Acquire(g.ctx) == nil:
 		g.reserved++
 	}

@@ -60,7 +60,9 @@ func (q *Queue[T]) Add(item T, size int) *Batch[T] {
 
 func (q *Queue[T]) drain() {
 	for b, behind := q.next(); b != nil; b, behind = q.next() {
-		if b.err = ErrBusy; q.Patience == 0 || time.Since(b.joinedAt) <= q.Patience {
+		if q.Patience > 0 && time.Since(b.joinedAt) > q.Patience {
+			b.err = ErrBusy
+		} else {
 			b.err = q.Run(b.items)
 		}
 		close(b.done)

@@ -19,8 +19,9 @@ const confirmAfter = 250 * time.Millisecond
 
 // A reply is an attempt's text, and how much of it the store has.
 type reply struct {
-	text  []byte
-	saved int
+	text   []byte
+	saved  int
+	chunks int
 	// retracted says that the store has text beyond saved, which must go.
 	retracted bool
 	paragraph bool
@@ -79,7 +80,8 @@ func (a *attempt) delta() *turn.Delta {
 func (s *session) streamReply() {
 	a, delta := s.attempt, s.attempt.delta()
 	if delta != nil {
-		a.pending = s.m.Store.Append(store.Chunk{Conversation: s.id, Token: a.Token, ID: store.Nonce(), Delta: *delta})
+		a.chunks++
+		a.pending = s.m.Store.Append(store.Chunk{Conversation: s.id, Token: a.Token, ID: store.Nonce(), Number: a.chunks, Delta: *delta})
 		a.saved, a.retracted, a.sentAt = len(a.text), false, s.m.clock.now()
 	}
 }

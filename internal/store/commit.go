@@ -54,7 +54,7 @@ func (s *Store) prepareCommit(snap *snapshot, nonce string, outcome *turn.Outcom
 			head = append(head, fieldEvent, c.events.lastID)
 		}
 		if before.fence != after.fence {
-			head = append(head, fieldFence, after.fence)
+			head = append(head, fieldFence, after.fence, fieldChunk, 0)
 		}
 		c.commands = []command{head}
 	}
@@ -71,13 +71,16 @@ func (s *Store) prepareCommit(snap *snapshot, nonce string, outcome *turn.Outcom
 
 // commit sets a commit's result.
 func (s *Store) commit(c *commit) error {
-	// With a journal there is one process, and it holds the lock, so the script cannot conflict.
-	if s.journal != nil {
+	size := len(c.events.head) + len(c.events.tail) + SizeOf(c.durable)
+	switch {
+	case s.journal != nil: // there is one process, and it holds the lock, so the script cannot conflict
 		if err := s.journal.Save(c.durable); err != nil {
 			return err
 		}
+	case size > maxBatchBytes: // on a slow link it would hold up every other conversation
+		return s.commitBatch([]*commit{c})
 	}
-	return s.commits.Add(c, len(c.events.head)+len(c.events.tail)+SizeOf(c.durable)).Wait()
+	return s.commits.Add(c, size).Wait()
 }
 
 // commitScript makes the commits of several conversations if each is still at the revision that it
@@ -93,31 +96,38 @@ var commitScript = redis.NewScript(logFunction + `
 local epoch = redis.call('HGET', KEYS[1], 'epoch') or ''
 local first, step = 7, 8
 local last = first + step * (tonumber(ARGV[6]) - 1)
-local results, latest, verdict = {}, {}, nil
+local conflicted, committed, committedLate, heldUp = 0, 1, 2, 3
+local results, latest, conflict, resent = {}, {}, false, false
 for i = first, last, step do
-	local found = redis.call('HMGET', ARGV[2] .. ARGV[i], 'rev', 'event', ARGV[i + 5])
-	local revision, late = found[1] or '', epoch ~= ARGV[i + 3]
-	local result = late and 2 or 1
-	if string.sub(revision, 1, #ARGV[i + 2]) ~= ARGV[i + 1] or found[3] or late and ARGV[i + 4] == '1' then
-		result = 0
-		verdict = string.find(revision, ARGV[i + 2], 1, true) and 'resent' or verdict or 'conflict'
+	local id, expected, nonce, readEpoch, recalled, absent = unpack(ARGV, i, i + 5)
+	local found = redis.call('HMGET', ARGV[2] .. id, 'rev', 'event', absent)
+	local revision, late = found[1] or '', epoch ~= readEpoch
+	local result = late and committedLate or committed
+	if string.sub(revision, 1, #nonce) ~= expected or found[3] or late and recalled == '1' then
+		result, conflict = conflicted, true
+		-- It is all or none, so one nonce that is there shows that this whole call has run before.
+		resent = resent or string.find(revision, nonce, 1, true)
 	end
 	results[#results + 1], latest[i] = result, found[2] or ''
 end
-if verdict then
+if conflict then
 	for n, result in ipairs(results) do
-		results[n] = verdict == 'resent' and 1 or result == 0 and 0 or 3
+		if resent then
+			results[n] = committed
+		elseif result ~= conflicted then
+			results[n] = heldUp
+		end
 	end
 	return results
 end
 
 local published = {}
 for i = first, last, step do
-	local id = ARGV[i]
-	if ARGV[i + 6] ~= '' then
-		local events = latest[i] .. ARGV[i + 6]
-		if ARGV[i + 7] ~= '' then
-			events = events .. cjson.encode(redis.call('GET', ARGV[3] .. id) or '') .. ARGV[i + 7]
+	local id, head, tail = ARGV[i], ARGV[i + 6], ARGV[i + 7]
+	if head ~= '' then
+		local events = latest[i] .. head
+		if tail ~= '' then
+			events = events .. cjson.encode(redis.call('GET', ARGV[3] .. id) or '') .. tail
 		end
 		log(ARGV[4], ARGV[5], id, events)
 		published[#published + 1] = events
@@ -130,7 +140,7 @@ while i <= #ARGV do
 	i = stop + 1
 end
 for n, result in ipairs(results) do
-	if result == 2 then
+	if result == committedLate then
 		redis.call('ZADD', KEYS[2], 0, ARGV[first + step * (n - 1)])
 	end
 end

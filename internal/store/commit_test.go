@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"strconv"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -131,6 +132,22 @@ func TestAReplacedAttemptCanWriteNothing(t *testing.T) {
 	})
 }
 
+func TestALateCopyOfAChunkDoesNothing(t *testing.T) {
+	onBoth(t, func(t *testing.T, b *bench) {
+		id := b.create(nil)
+		message := b.send(id, "hi")
+		running := b.claim(id)
+		watcher := b.watch(id, "")
+		first := chunk(id, running, 0, "one ")
+		require.NoError(t, b.Append(first).Wait())
+		b.stream(id, running, 4, "two")
+
+		require.NoError(t, b.Append(first).Wait())
+		assert.Equal(t, "one two", b.message(id, message.ID).Reply)
+		assert.Len(t, b.caughtUp(id, watcher), 2)
+	})
+}
+
 func TestAChunkReplacesWhatStoodFromItsOffsetOn(t *testing.T) {
 	onBoth(t, func(t *testing.T, b *bench) {
 		id := b.create(nil)
@@ -183,6 +200,18 @@ func (i *interloper) ProcessHook(next redis.ProcessHook) redis.ProcessHook {
 		}
 		return next(ctx, cmd)
 	}
+}
+
+func TestALargeCommitOnItsWayHoldsUpNoOther(t *testing.T) {
+	relaytest.Virtual(t, func(t *testing.T, world *relaytest.World) {
+		hook := &interloper{}
+		b := newBench(t, hooked(world.Backend(), hook))
+		large, small := b.create(nil), b.create(nil)
+		hook.armed.Store(new(func() { b.send(small, "hi") }))
+
+		b.send(large, strings.Repeat("x", turn.MaxTextBytes))
+		assert.Equal(t, turn.Counts{Pending: 2}, b.counts())
+	})
 }
 
 func TestASendThatCrossesAResumeIsNotLeftParked(t *testing.T) {

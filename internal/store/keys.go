@@ -25,6 +25,8 @@ const (
 	fieldRevision = "rev"
 	// fieldFence is the token that may append to the reply.
 	fieldFence = "fence"
+	// fieldChunk is the number of the last chunk that it appended.
+	fieldChunk = "chunk"
 	// fieldEvent is the id of the latest event.
 	fieldEvent = "event"
 )

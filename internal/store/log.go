@@ -36,15 +36,16 @@ func writeEvent(lines *bytes.Buffer, previous, conversation, id string, event tu
 	return nil
 }
 
+// parseEvents copies, so that an event or id that a watcher keeps does not keep all the lines alive.
 func parseEvents(lines string) iter.Seq[Event] {
 	return func(yield func(Event) bool) {
 		for line := range strings.Lines(lines) {
 			var head [4]string
-			rest, whole := strings.TrimSuffix(line, "\n"), false
+			rest, whole := strings.Clone(strings.TrimSuffix(line, "\n")), false
 			for i := range head {
 				head[i], rest, whole = strings.Cut(rest, "\t")
 			}
-			if whole && !yield(Event{previous: head[0], conversation: head[1], ID: head[2], Type: turn.EventType(head[3]), Data: rest}) {
+			if whole && !yield(Event{previous: head[0], conversation: head[1], ID: strings.Clone(head[2]), Type: turn.EventType(head[3]), Data: rest}) {
 				return
 			}
 		}

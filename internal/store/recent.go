@@ -92,7 +92,10 @@ func (s *Store) recall(id string, command turn.Command) *snapshot {
 	if age := time.Since(last.readAt); age >= 0 && age < recentFor {
 		snap.values, snap.epoch, snap.readAt, snap.skew = last.values, last.epoch, last.readAt, last.skew
 		snap.now = last.readAt.Add(age + last.skew).UTC()
-		snap.recalled, snap.presumedAbsent, snap.values[receipt] = true, receipt, ""
+		snap.recalled, snap.presumedAbsent = true, receipt
+		if receipt != "" {
+			snap.values[receipt] = ""
+		}
 	}
 	return snap
 }

@@ -14,8 +14,10 @@ import (
 // A Chunk is reply text on its way to the store. It bypasses the state machine, but not the fence.
 type Chunk struct {
 	Conversation, Token string
-	// ID is a Nonce. Sending the same chunk again, before any other of its attempt, does nothing.
+	// ID is a Nonce.
 	ID string
+	// Number rises from 1 within an attempt, so a copy that comes again, however late, does nothing.
+	Number int
 	turn.Delta
 }
 
@@ -62,17 +64,18 @@ func gatherChunks(n int) time.Duration { return time.Duration(min(n-1, 5)) * tim
 // A chunk nearly always begins where the reply ends, so the script appends first and checks after.
 //
 // ARGV: channel, the prefixes of conversation, reply, log and old log,
-// then for each chunk: conversation id, token, event id, offset, text, log line.
+// then for each chunk: conversation id, token, event id, number, offset, text, log line.
 // Result: for each chunk, 0 if it is stored, 1 if its attempt was replaced, 2 if it would leave a gap.
 var appendScript = redis.NewScript(logFunction + `
 local results, lines = {}, {}
-for i = 6, #ARGV, 6 do
-	local id, event, offset, text = ARGV[i], ARGV[i + 2], tonumber(ARGV[i + 3]), ARGV[i + 4]
+for i = 6, #ARGV, 7 do
+	local id, token, event, number, offset, text, line = unpack(ARGV, i, i + 6)
 	local key, reply, result = ARGV[2] .. id, ARGV[3] .. id, 0
 	local found = redis.call('HMGET', key, 'fence', 'event', 'chunk')
-	if found[1] ~= ARGV[i + 1] then
+	if found[1] ~= token then
 		result = 1
-	elseif found[3] ~= event then
+	elseif tonumber(number) > tonumber(found[3]) then
+		offset = tonumber(offset)
 		local length = redis.call('APPEND', reply, text) - #text
 		if length < offset then
 			result = 2
@@ -81,8 +84,8 @@ for i = 6, #ARGV, 6 do
 			if length > offset then
 				redis.call('SET', reply, string.sub(redis.call('GET', reply), 1, offset) .. text)
 			end
-			redis.call('HSET', key, 'event', event, 'chunk', event)
-			lines[#lines + 1] = found[2] .. ARGV[i + 5]
+			redis.call('HSET', key, 'event', event, 'chunk', number)
+			lines[#lines + 1] = found[2] .. line
 			log(ARGV[4], ARGV[5], id, lines[#lines])
 		end
 	end
@@ -96,14 +99,14 @@ return results`)
 var appendErrors = []error{nil, turn.ErrReplaced, ErrGap}
 
 func (s *Store) appendBatch(pending []*PendingChunk) error {
-	args := s.scriptArgs(6 * len(pending))
+	args := s.scriptArgs(7 * len(pending))
 	lines := bytes.NewBuffer(make([]byte, 0, chunkOverhead*len(pending)))
 	for _, p := range pending {
 		c, start := &p.chunk, lines.Len()
 		if err := writeEvent(lines, "", c.Conversation, c.ID, turn.Event{Type: turn.EventDelta, Data: &c.Delta}); err != nil {
 			return err
 		}
-		args = append(args, &c.Conversation, &c.Token, &c.ID, &c.Offset, &c.Text, lines.Bytes()[start:])
+		args = append(args, &c.Conversation, &c.Token, &c.ID, &c.Number, &c.Offset, &c.Text, lines.Bytes()[start:])
 	}
 	results, err := appendScript.Run(s.ctx, s.redis, nil, args...).Int64Slice()
 	for i, result := range results {

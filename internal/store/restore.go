@@ -38,7 +38,7 @@ func (s *Store) restore(ctx context.Context) error {
 			if err := decode(encoded, state); err != nil {
 				return fmt.Errorf("conversation %s: %w", strings.TrimPrefix(key, prefixConversation), err)
 			}
-			write.HSet(ctx, key, fieldRevision, boot, fieldEvent, boot, fieldFence, state.Fence())
+			write.HSet(ctx, key, fieldRevision, boot, fieldEvent, boot, fieldFence, state.Fence(), fieldChunk, 0)
 			if partial, ok := found[i].Val()[1].(string); ok {
 				write.Set(ctx, prefixReply+state.ID, partial, 0)
 				write.HDel(ctx, key, fieldPartial)

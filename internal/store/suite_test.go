@@ -4,6 +4,7 @@ import (
 	"context"
 	"log/slog"
 	"path/filepath"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -113,9 +114,11 @@ func (b *bench) claim(id string) *turn.Turn {
 	return running
 }
 
+var chunksMade atomic.Int64
+
 func chunk(id string, running *turn.Turn, offset int, text string) store.Chunk {
 	return store.Chunk{
-		Conversation: id, Token: running.Token, ID: store.Nonce(),
+		Conversation: id, Token: running.Token, ID: store.Nonce(), Number: int(chunksMade.Add(1)),
 		Delta: turn.Delta{MessageID: running.MessageID, Attempt: running.Number, Offset: offset, Text: text},
 	}
 }
