@@ -56,6 +56,50 @@ func TestOnlyAFewAgentsWaitForAFirstMessageAndNotForLong(t *testing.T) {
 	})
 }
 
+func TestAnAgentThatWaitsForAFirstMessageDisplacesNoUsedOne(t *testing.T) {
+	rt.Virtual(t, func(t *testing.T, w *rt.World) {
+		w.Env["OAR_CONCURRENCY"] = "2"
+		agents := usePuppets(t, w, "claude")
+		relay := w.Serve()
+		c := relay.Create(rt.JSON{"provider": "claude"})
+		message, used := c.Send("hi"), agents.next()
+		used.answer(used.expect("prompt"), "hello")
+		c.Reach(message, turn.Done)
+
+		for range 20 {
+			relay.Create(rt.JSON{"provider": "claude"})
+			time.Sleep(time.Second)
+		}
+		require.Len(t, agents.launched, 1)
+		unused := agents.next()
+		other := relay.Create(nil)
+		other.Reach(other.Send("hi"), turn.Done)
+		synctest.Wait()
+		assert.True(t, unused.isClosed())
+		assert.False(t, used.isClosed())
+	})
+}
+
+func TestAFirstMessageDoesNotWaitForAFullWorkerWhileAnotherIsFree(t *testing.T) {
+	rt.Virtual(t, func(t *testing.T, w *rt.World) {
+		w.Env["OAR_CONCURRENCY"] = "4"
+		agents := usePuppets(t, w, "claude")
+		api := w.API()
+		w.Worker()
+		fresh := api.Create(rt.JSON{"provider": "claude"})
+		agents.next()
+		for range 4 {
+			c := api.Create(nil)
+			c.Reach(c.Send("/sleep 20m"), turn.Running)
+		}
+		w.Worker()
+
+		sent := time.Now()
+		fresh.Reach(fresh.Send("hi"), turn.Running)
+		assert.Less(t, time.Since(sent), time.Second)
+	})
+}
+
 func TestAnEarlyLaunchThatFailsCostsTheFirstMessageNothing(t *testing.T) {
 	rt.Virtual(t, func(t *testing.T, w *rt.World) {
 		agents := usePuppets(t, w, "claude")

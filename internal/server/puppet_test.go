@@ -65,6 +65,8 @@ type puppet struct {
 	closed chan struct{}
 	// frozen, once closed, makes every call hang.
 	frozen chan struct{}
+	// lastWords, if set, is said before an interrupt is heeded.
+	lastWords agent.Event
 }
 
 type call struct {
@@ -91,6 +93,11 @@ func (a *puppet) Steer(ctx context.Context, _ string, prompt agent.Prompt) error
 }
 
 func (a *puppet) Interrupt(ctx context.Context, turnID string) error {
+	if a.lastWords != nil {
+		if a.Emit(a.lastWords); ctx.Err() != nil {
+			return ctx.Err()
+		}
+	}
 	return a.record(ctx, call{name: "interrupt", argument: turnID})
 }
 

@@ -183,6 +183,15 @@ func TestStopEndsALaunchThatHangs(t *testing.T) {
 	})
 }
 
+func TestKillInterruptsAnAgentThatIsSayingSomethingLong(t *testing.T) {
+	rt.Virtual(t, func(t *testing.T, w *rt.World) {
+		c, _, a, _ := puppetTurn(t, w, "claude-cloud")
+		a.lastWords = agent.Text{Text: strings.Repeat("x", 1<<20)}
+		require.Equal(t, http.StatusOK, c.Do(http.MethodPost, c.Path+"/kill", nil).Status)
+		a.expect("interrupt")
+	})
+}
+
 func TestKillInterruptsAndEndsTheAgentAndTheNextMessageGetsANewOne(t *testing.T) {
 	rt.Virtual(t, func(t *testing.T, w *rt.World) {
 		c, message, a, _ := puppetTurn(t, w, "claude-cloud")

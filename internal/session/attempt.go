@@ -92,6 +92,7 @@ func (s *session) begin(turnID string) {
 		steers: map[string]int{}, asks: map[string]*ask{},
 	}
 	s.attempt.log.Debug("attempt began")
+	s.live.used = true
 	s.live.takeBaseline(s.state)
 }
 

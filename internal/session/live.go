@@ -42,6 +42,7 @@ type live struct {
 
 	// The session's goroutine owns these.
 	ready         bool
+	used          bool // it has had a turn
 	mode          turn.Mode
 	stoppingTasks map[string]time.Duration
 
@@ -212,7 +213,10 @@ func (l *live) interruptNow(turnID string) {
 	})
 	for timeout := time.After(interruptTimeout); ; {
 		select {
-		case <-l.events: // of no use now, but they must not hold the agent up
+		case event := <-l.events: // of no use now, but they must not hold the agent up
+			if taken, ok := event.(barrier); ok {
+				close(taken)
+			}
 		case <-done:
 			return
 		case <-timeout:

@@ -44,8 +44,9 @@ type Manager struct {
 
 	mu         sync.Mutex
 	sessions   map[string]*session
-	idle       list.List // of *session, longest idle first
+	idle       list.List // of *session: the unprompted, then the longest idle
 	unprompted int
+	working    int
 	closed     bool
 }
 
@@ -76,12 +77,12 @@ func (m *Manager) Run(task Task) <-chan struct{} {
 // conversations does not launch one for each.
 const maxUnprompted = 4
 
-// Warm launches the agent of a new conversation, unless enough such agents are waiting already.
+// Warm launches the agent of a new conversation, if the worker has room to spare.
 func (m *Manager) Warm(conversation string) {
 	m.warming <- struct{}{} // one at a time, so that each sees the count that the last one left
 	defer func() { <-m.warming }()
 	m.mu.Lock()
-	room := m.unprompted < maxUnprompted
+	room := m.unprompted < maxUnprompted && m.idle.Len() < m.Concurrency && m.working < m.Concurrency
 	m.mu.Unlock()
 	if room {
 		m.submit(claim{Task: Task{Conversation: conversation}, early: true})
@@ -186,34 +187,49 @@ func (m *Manager) Tokens() []string {
 	return tokens
 }
 
-// report publishes what a session is doing, and evicts the longest idle agent if there are too
-// many. It returns false if the session has nothing left and has been removed.
+// report publishes what a session is doing. It returns false if the session has nothing left and
+// has been removed.
 func (m *Manager) report(s *session, now status, empty bool) (stays bool) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	switch {
-	case now.unprompted && !s.status.unprompted:
-		m.unprompted++
-	case !now.unprompted && s.status.unprompted:
-		m.unprompted--
-	}
+	m.count(s.status, -1)
+	m.count(now, 1)
 	switch s.status = now; {
+	case now.unprompted && s.idleEntry == nil:
+		s.idleEntry = m.idle.PushFront(s)
 	case now.idle && s.idleEntry == nil:
 		s.idleEntry = m.idle.PushBack(s)
 	case !now.idle && s.idleEntry != nil:
 		m.idle.Remove(s.idleEntry)
 		s.idleEntry = nil
 	}
-	surplus := m.idle.Front()
-	for range m.idle.Len() - m.Concurrency {
-		surplus.Value.(*session).nudge(doEvict) //nolint:forcetypeassert // the list holds nothing else
-		surplus = surplus.Next()
-	}
+	m.evict()
 	if empty && len(s.claims) == 0 {
 		delete(m.sessions, s.id)
 		return false
 	}
 	return true
+}
+
+func (m *Manager) count(of status, by int) {
+	if of.working {
+		m.working += by
+	}
+	if of.unprompted {
+		m.unprompted += by
+	}
+}
+
+// evict ends the idle agents that are too many. A worker with no free slot also ends the unprompted
+// ones, which would tie a first message to it while another worker is free.
+func (m *Manager) evict() {
+	surplus := m.idle.Len() - m.Concurrency
+	if m.working >= m.Concurrency {
+		surplus = max(surplus, m.unprompted)
+	}
+	for entry := m.idle.Front(); surplus > 0; entry, surplus = entry.Next(), surplus-1 {
+		entry.Value.(*session).nudge(doEvict) //nolint:forcetypeassert // the list holds nothing else
+	}
 }
 
 // Shutdown takes no new turn, lets running ones go on until grace ends, hands those back, and

@@ -50,8 +50,9 @@ const (
 
 // A status is what the manager knows of a session.
 type status struct {
-	token            string
-	idle, unprompted bool
+	token string
+	// working holds a slot. An unprompted session is idle, with an agent that has had no turn.
+	working, idle, unprompted bool
 }
 
 type claim struct {
@@ -117,7 +118,8 @@ func (s *session) runErrands(errands uint32) {
 
 func (s *session) report(empty bool) (stays bool) {
 	s.countSlot()
-	now := status{idle: s.idle(), unprompted: s.live != nil && s.state.LastSeq == 0}
+	idle := s.idle()
+	now := status{working: s.holdsSlot, idle: idle, unprompted: idle && !s.live.used}
 	if s.attempt != nil {
 		now.token = s.attempt.Token
 	}

@@ -9,9 +9,9 @@ import (
 	"github.com/oar-relay/oar/internal/turn"
 )
 
-// idleTimeout is how long an unused agent stays warm.
+// idleTimeout is how long an idle agent stays warm.
 func (s *session) idleTimeout() time.Duration {
-	if s.state.LastSeq == 0 {
+	if !s.live.used {
 		return 10 * time.Minute
 	}
 	return 30 * time.Minute
