@@ -95,10 +95,17 @@ func (a *API) stream(watcher *store.Watcher, opening string) *huma.StreamRespons
 		r, w := humago.Unwrap(request)
 		w.Header().Set("Content-Type", "text/event-stream")
 		w.Header().Set("X-Accel-Buffering", "no")
+		if r.Method == http.MethodHead {
+			watcher.Close()
+			return
+		}
 		w.Header().Set("Transfer-Encoding", "identity") // no chunks: the body ends with the connection
 		w.WriteHeader(http.StatusOK)
+		a.streams.Add(1) // the server's shutdown stops waiting for this handler at the hijack
+		defer a.streams.Done()
 		conn, _, err := http.NewResponseController(w).Hijack()
 		if err != nil {
+			a.Log.Warn("cannot open an event stream", "error", err)
 			watcher.Close()
 			return
 		}

@@ -1,6 +1,7 @@
 package functions_test
 
 import (
+	"bufio"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -213,5 +214,24 @@ func TestAWorkspaceThatHasGoneFailsTheTurnByItsPath(t *testing.T) {
 		assert.Equal(t, 1, message.Attempts)
 		assert.Contains(t, message.Failure.Note, folder)
 		assert.True(t, strings.HasSuffix(message.Failure.Note, "Error code: relay.no_workspace."))
+	})
+}
+
+func TestHeadOnAnEventStreamLeavesTheConnectionFitForTheNextRequest(t *testing.T) {
+	rt.Virtual(t, func(t *testing.T, w *rt.World) {
+		conn, err := w.Serve().HTTP.Transport.(*http.Transport).DialContext(t.Context(), "tcp", "127.0.0.1:80")
+		require.NoError(t, err)
+		defer conn.Close()
+		responses := bufio.NewReader(conn)
+		for range 2 {
+			request, err := http.NewRequestWithContext(t.Context(), http.MethodHead, "http://127.0.0.1/v1/events", http.NoBody)
+			require.NoError(t, err)
+			request.Header.Set("Authorization", "Bearer "+rt.Token)
+			require.NoError(t, request.Write(conn))
+			response, err := http.ReadResponse(responses, request)
+			require.NoError(t, err)
+			require.NoError(t, response.Body.Close())
+			assert.Equal(t, "text/event-stream", response.Header.Get("Content-Type"))
+		}
 	})
 }
