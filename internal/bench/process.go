@@ -24,7 +24,7 @@ type process struct {
 // command prepares a program that sees nothing of the user's environment or home.
 func (t *trial) command(env []string, program string, args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(t.ctx, program, args...)
-	cmd.Env = append([]string{"HOME=" + t.dir}, env...)
+	cmd.Env = append([]string{"HOME=" + t.dir, "TMPDIR=" + t.dir}, env...)
 	cmd.Stderr = os.Stderr
 	return cmd
 }
