@@ -53,10 +53,20 @@ test("a push shows as a notification, once", async ({ page, context, chat, serve
   });
   await devtools.send("ServiceWorker.enable");
   const registrationId = await registered;
+  // Listing notifications while one is on its way can make Chromium forget it, so the test waits for the calls first.
+  const worker = context.serviceWorkers()[0] ?? (await context.waitForEvent("serviceworker"));
+  const calls = await worker.evaluateHandle(() => {
+    const calls = { finished: 0 };
+    const { registration } = self as unknown as { registration: ServiceWorkerRegistration };
+    const show = registration.showNotification.bind(registration);
+    registration.showNotification = (...args) => show(...args).finally(() => calls.finished++);
+    return calls;
+  });
   const finished = { title: "Finished", body: "echo: hi", url: "/c/1", tag: "a" };
   for (const push of [finished, finished, { ...finished, title: "Failed", tag: "b" }]) {
     await devtools.send("ServiceWorker.deliverPushMessage", { origin: server.url, registrationId, data: JSON.stringify(push) });
   }
+  await expect.poll(() => calls.jsonValue()).toEqual({ finished: 3 });
   const shown = () =>
     page.evaluate(async () => {
       const notifications = await (await navigator.serviceWorker.ready).getNotifications();
