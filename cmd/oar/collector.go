@@ -4,6 +4,7 @@ import (
 	"runtime"
 	"runtime/debug"
 	"runtime/metrics"
+	"time"
 )
 
 // By default Go collects whenever the heap has doubled. Under load that is a hundred times a second
@@ -11,6 +12,8 @@ import (
 const (
 	leastGarbage        = 24 << 20
 	leastGarbagePercent = 50
+	// quietAfter without a collection, leastGarbage would save no time and only fill up.
+	quietAfter = 5 * time.Second
 )
 
 // paceCollector sets when the next collection comes, and does so again after each.
@@ -19,5 +22,9 @@ func paceCollector() {
 	metrics.Read(samples)
 	live := max(samples[0].Value.Uint64()+samples[1].Value.Uint64(), 4<<20)
 	debug.SetGCPercent(max(int(100*leastGarbage/live), leastGarbagePercent)) //nolint:gosec // 600 at most
-	runtime.AddCleanup(new([32]byte), func(struct{}) { paceCollector() }, struct{}{})
+	quiet := time.AfterFunc(quietAfter, func() { debug.SetGCPercent(leastGarbagePercent) })
+	runtime.AddCleanup(new([32]byte), func(quiet *time.Timer) {
+		quiet.Stop()
+		paceCollector()
+	}, quiet)
 }

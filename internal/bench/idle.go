@@ -2,9 +2,9 @@ package main
 
 import "time"
 
-// rest reports what a relay uses while it is left alone, for as long as a janitor's round takes.
+// rest reports what a relay uses while it is left alone. Its heap takes a while to level off.
 func (r *relay) rest() {
-	cost := r.measure(func() { r.sleep(15 * time.Second) })
+	cost := r.measure(func() { r.sleep(time.Minute) })
 	now, _ := r.server.megabytes()
 	r.report("CPU, Redis included", "% of a core", 100*cost.cpu().Seconds()/cost.took.Seconds())
 	r.report("memory", "MB", now)

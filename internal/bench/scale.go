@@ -59,6 +59,15 @@ func scale(t *trial) {
 		c.watch(inState("cancelled"))
 		return took
 	})
+	relays[0].weigh("conversation of one short message", 10_000, batch{conversations: 10_000, finished: 1})
+	relays[0].weigh("message of 2 kB", 10_000, batch{conversations: 100, finished: 100, size: 2000})
+}
+
+// weigh reports how much of Redis's memory each of n things in a batch takes.
+func (r *relay) weigh(thing string, n float64, b batch) {
+	before := r.redisInfo("Memory", "used_memory")
+	r.seed(b)
+	r.report("Redis memory per "+thing, "kB", (r.redisInfo("Memory", "used_memory")-before)/n/1000)
 }
 
 // janitor measures relays that do nothing but a pass a second. Their upkeep is counted with it.
