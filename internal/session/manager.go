@@ -6,6 +6,8 @@ import (
 	"container/list"
 	"context"
 	"log/slog"
+	"maps"
+	"slices"
 	"sync"
 	"time"
 
@@ -135,6 +137,23 @@ func (m *Manager) Wake(conversation string) {
 
 // WakeAll makes up for wake-ups that may have been lost.
 func (m *Manager) WakeAll() { m.nudgeAll(doReread) }
+
+// WakeGradually is WakeAll spread over a span, since a thousand reads at once hold up every stream.
+func (m *Manager) WakeGradually(span time.Duration) {
+	const group = 16
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	all := slices.Collect(maps.Values(m.sessions))
+	var passed int
+	for some := range slices.Chunk(all, group) {
+		time.AfterFunc(span*time.Duration(passed)/time.Duration(len(all)), func() {
+			for _, s := range some {
+				s.nudge(doReread)
+			}
+		})
+		passed += len(some)
+	}
+}
 
 func (m *Manager) nudgeAll(errands uint32) {
 	m.mu.Lock()
