@@ -28,7 +28,7 @@ func (w *Worker) keepBeating() {
 		if err := w.beat(w.ctx); err != nil && w.ctx.Err() == nil {
 			w.Log.Warn("cannot send a heartbeat", "error", err)
 		}
-		w.sessions.WakeGradually(w.Config.HeartbeatInterval / 4) // in case a wake-up was lost
+		w.sessions.WakeAll(w.Config.HeartbeatInterval / 4) // in case a wake-up was lost
 	})
 }
 

@@ -105,7 +105,7 @@ func StartWorker(ctx context.Context, relay Relay, site Site) (*Worker, error) {
 }
 
 func (w *Worker) onConnect() {
-	w.sessions.WakeAll()
+	w.sessions.WakeAll(0)
 	wake.Signal(w.connected)
 }
 

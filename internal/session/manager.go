@@ -48,7 +48,7 @@ type Manager struct {
 	sessions   map[string]*session
 	idle       list.List // of *session: the unprompted, then the longest idle
 	unprompted int
-	working    int
+	working    int // Slots cannot say, as it also counts those reserved for a dequeue
 	closed     bool
 }
 
@@ -135,11 +135,9 @@ func (m *Manager) Wake(conversation string) {
 	}
 }
 
-// WakeAll makes up for wake-ups that may have been lost.
-func (m *Manager) WakeAll() { m.nudgeAll(doReread) }
-
-// WakeGradually is WakeAll spread over a span, since a thousand reads at once hold up every stream.
-func (m *Manager) WakeGradually(span time.Duration) {
+// WakeAll makes up for wake-ups that may have been lost. It spreads them over a span, which may be
+// 0, since a thousand reads at once hold up every stream.
+func (m *Manager) WakeAll(span time.Duration) {
 	const group = 16
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -155,11 +153,11 @@ func (m *Manager) WakeGradually(span time.Duration) {
 	}
 }
 
-func (m *Manager) nudgeAll(errands uint32) {
+func (m *Manager) nudgeAll() {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	for _, s := range m.sessions {
-		s.nudge(errands)
+		s.nudge(0)
 	}
 }
 
@@ -258,7 +256,7 @@ func (m *Manager) Shutdown(grace context.Context) {
 	m.closed = true
 	m.mu.Unlock()
 	close(m.draining)
-	m.nudgeAll(0)
+	m.nudgeAll()
 	finished := make(chan struct{})
 	go func() {
 		m.running.Wait()
@@ -269,7 +267,7 @@ func (m *Manager) Shutdown(grace context.Context) {
 	case <-grace.Done():
 	}
 	close(m.graceOver)
-	m.nudgeAll(0)
+	m.nudgeAll()
 	// If the store is out of reach, the janitor has to take the turns back instead.
 	giveUp := time.AfterFunc(handBackTimeout, m.abort)
 	<-finished
