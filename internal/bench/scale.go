@@ -59,12 +59,13 @@ func scale(t *trial) {
 		c.watch(inState("cancelled"))
 		return took
 	})
-	relays[0].weigh("conversation of one short message", 10_000, batch{conversations: 10_000, finished: 1})
-	relays[0].weigh("message of 2 kB", 10_000, batch{conversations: 100, finished: 100, size: 2000})
+	relays[0].weigh("conversation of one short message", batch{conversations: 10_000, finished: 1})
+	relays[0].weigh("message of 2 kB", batch{conversations: 100, finished: 100, size: 2000})
 }
 
-// weigh reports how much of Redis's memory each of n things in a batch takes.
-func (r *relay) weigh(thing string, n float64, b batch) {
+// weigh reports how much of Redis's memory a batch takes for each of its finished messages.
+func (r *relay) weigh(thing string, b batch) {
+	n := float64(b.conversations * b.finished)
 	before := r.redisInfo("Memory", "used_memory")
 	r.seed(b)
 	r.report("Redis memory per "+thing, "kB", (r.redisInfo("Memory", "used_memory")-before)/n/1000)
