@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	rt "github.com/oar-relay/oar/internal/relaytest"
+	rt "github.com/oar-relay/oar/internal/harness/relaytest"
 	"github.com/oar-relay/oar/internal/turn"
 )
 

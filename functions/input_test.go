@@ -14,7 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/oar-relay/oar/functions"
-	rt "github.com/oar-relay/oar/internal/relaytest"
+	rt "github.com/oar-relay/oar/internal/harness/relaytest"
 	"github.com/oar-relay/oar/internal/turn"
 )
 

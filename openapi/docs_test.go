@@ -13,7 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/oar-relay/oar/internal/agent/agenttest"
-	"github.com/oar-relay/oar/internal/relaytest"
+	"github.com/oar-relay/oar/internal/harness/relaytest"
 )
 
 // examples returns a page's code blocks in one language.

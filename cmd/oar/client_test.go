@@ -17,7 +17,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/oar-relay/oar/internal/agent/agenttest"
-	rt "github.com/oar-relay/oar/internal/relaytest"
+	rt "github.com/oar-relay/oar/internal/harness/relaytest"
 	"github.com/oar-relay/oar/internal/turn"
 	"github.com/oar-relay/oar/openapi"
 )

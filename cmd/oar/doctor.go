@@ -110,7 +110,7 @@ func (d *diagnosis) examineMachine(ctx context.Context, environ map[string]strin
 	if err := c.MakeDataDir(); err != nil {
 		return err
 	}
-	reports := providers.NewCatalog(providers.Drivers(agent.Machine{Env: environ, DataDir: c.DataDir})).Reports(ctx, true)
+	reports := providers.NewCatalog(providers.Drivers(agent.NewMachine(environ, c.DataDir))).Reports(ctx, true)
 	pool := d.pool("")
 	for _, provider := range providers.All {
 		pool.Providers = append(pool.Providers, providerDiagnosis{ID: provider.ID, Status: reports[provider.ID].Status})

@@ -85,8 +85,8 @@ func serve(ctx context.Context, environ map[string]string, role role, stdout, st
 		defer withdraw()
 	}
 	if role.worker {
-		machine := agent.Machine{Env: environ, DataDir: c.DataDir}
-		options.Drivers, options.Environ = providers.Drivers(machine), machine.Environ()
+		machine := agent.NewMachine(environ, c.DataDir)
+		options.Drivers, options.Environ = providers.Drivers(machine), providers.Launcher(machine).Environ()
 		if options.Tools, err = new(net.ListenConfig).Listen(ctx, "tcp", "127.0.0.1:0"); err != nil {
 			return fmt.Errorf("cannot listen on loopback for the agents' tools: %w", err)
 		}

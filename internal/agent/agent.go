@@ -34,7 +34,7 @@ type Status struct {
 type Spec struct {
 	Workspace string
 	Mode      turn.Mode
-	// Model is empty for the provider's default.
+	// Model is empty for the provider's default, whatever a resumed session used before.
 	Model string
 	// Handle is what the conversation's last agent passed to Host.Remember, or empty.
 	Handle string
@@ -86,6 +86,19 @@ type Steerer interface {
 	Steer(ctx context.Context, turnID string, prompt Prompt) error
 }
 
+// A Withdrawer can give back a prompt that it has not begun: a steer, or one that crossed a
+// continuation.
+type Withdrawer interface {
+	// Withdraw leads to Withdrawn if it comes in time, and else to nothing.
+	Withdraw(ctx context.Context, promptID string) error
+}
+
+// A ModelSetter changes its model between turns. Any other agent is launched again for that.
+type ModelSetter interface {
+	// SetModel takes "" for the provider's default. It holds from the next Prompt on.
+	SetModel(ctx context.Context, model string) error
+}
+
 // A TaskStopper can stop its background tasks.
 type TaskStopper interface {
 	// StopTask leads to a TaskEnded, and to no continuation turn.
@@ -124,6 +137,7 @@ type Host interface {
 	Emit(event Event)
 	// Ask returns the answer to a request, from the mode, a grant or the user; that can take hours.
 	// Ending ctx withdraws the request. When a plan is allowed, the mode becomes turn.ModeAgent.
+	// Background work may ask at any time, and its request outlasts the turn during which it came.
 	Ask(ctx context.Context, request turn.Request) turn.Answer
 	// Remember durably stores what a later agent needs to resume this conversation.
 	Remember(ctx context.Context, handle string) error

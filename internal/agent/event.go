@@ -3,7 +3,8 @@ package agent
 import "github.com/oar-relay/oar/internal/turn"
 
 // An Event is something that an agent did. Every event counts as a sign of life, so a keep-alive
-// that shows no progress is not reported. The worker clips text that is too long.
+// that shows no progress is not reported. The worker clips text that is too long, and strikes
+// secrets from notices, faults and errors, so an adapter passes on whole what its agent said.
 type Event interface{ event() }
 
 type (
@@ -15,24 +16,44 @@ type (
 	Paragraph struct{}
 
 	// ToolStarted opens a tool call. Summary is one line, such as the command or the file.
-	ToolStarted struct{ ID, Name, Summary, Input string }
-	// ToolEnded closes a tool call. The end of the turn closes those still open.
+	//
+	// Parent, here and below, is set on what a subagent does: the ID of the call that started it.
+	// Such events are no part of any reply, and may come during a later turn or between turns.
+	ToolStarted struct{ ID, Name, Summary, Input, Parent string }
+	// ToolEnded closes a tool call. One that was refused has Failed. The end of the turn closes the
+	// agent's own calls that are still open.
 	ToolEnded struct {
 		ID, Output string
 		Failed     bool
 	}
 	// Notice is a line for the turn's activity.
-	Notice struct{ Text string }
+	Notice struct{ Text, Parent string }
+	// Thinking is more of the model's reasoning, in whole characters. Pieces in a row make one step.
+	Thinking struct{ Text, Parent string }
+	// Spent adds to the usage, as soon as that is known: a turn may be killed at any moment. A figure
+	// is negative where it corrects an estimate.
+	Spent struct {
+		Usage  turn.Usage
+		Parent string
+	}
 
 	// ModelRequest marks the start or the end of a model request.
 	ModelRequest struct{ Open bool }
 	// Compaction marks the start or the end of a compaction.
 	Compaction struct{ Active bool }
-	// Alive is progress that no other event covers: thinking, tool output, a subagent's work.
+	// Alive is progress that no other event covers, such as tool output.
 	Alive struct{}
+	// Launching names what a launch is waiting for, as in "the SessionStart hook", or says with ""
+	// that this is over. A launch with such a reason is given more time.
+	Launching struct{ WaitsFor string }
+	// ModelChanged says that the agent now uses another model than it was given, as after a slash
+	// command. Model is as Spec.Model would have it.
+	ModelChanged struct{ Model string }
 
 	// SteerTaken says that the running turn took in the prompt with this ID.
 	SteerTaken struct{ ID string }
+	// Withdrawn answers Withdraw: the prompt with this ID has not run, and never will.
+	Withdrawn struct{ ID string }
 
 	// TaskStarted says that work goes on in the background.
 	TaskStarted struct{ ID, Description string }
@@ -41,8 +62,9 @@ type (
 		ID     string
 		Status turn.TaskStatus
 	}
-	// Continued begins a turn that nobody prompted, under an ID that the adapter makes up. If a
-	// prompt that came meanwhile is taken into it, Ended names that prompt instead.
+	// Continued begins a turn that nobody prompted, under an ID that the adapter makes up. A prompt
+	// that crosses it waits: its turn follows this one's Ended, unless it is Withdrawn first. If the
+	// agent takes the prompt into this turn all the same, that is a SteerTaken.
 	Continued struct{ TurnID string }
 
 	// Ended ends a turn and leaves the agent ready for the next. A steer that was neither taken nor
@@ -51,8 +73,6 @@ type (
 		TurnID string
 		// Fault is nil if the turn succeeded or was interrupted on request.
 		Fault *turn.Fault
-		// Usage covers this turn alone.
-		Usage turn.Usage
 		// Begun lists the steers with which the agent has already begun its next turn, in order.
 		// That turn goes by the first one's ID, and its events follow.
 		Begun []string
@@ -69,10 +89,15 @@ func (Paragraph) event()    {}
 func (ToolStarted) event()  {}
 func (ToolEnded) event()    {}
 func (Notice) event()       {}
+func (Thinking) event()     {}
+func (Spent) event()        {}
 func (ModelRequest) event() {}
 func (Compaction) event()   {}
 func (Alive) event()        {}
+func (Launching) event()    {}
+func (ModelChanged) event() {}
 func (SteerTaken) event()   {}
+func (Withdrawn) event()    {}
 func (TaskStarted) event()  {}
 func (TaskEnded) event()    {}
 func (Continued) event()    {}

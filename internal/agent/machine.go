@@ -2,45 +2,24 @@ package agent
 
 import (
 	"cmp"
-	"maps"
 	"os/exec"
 	"path/filepath"
 	"runtime"
-	"slices"
 	"strings"
+
+	"github.com/oar-relay/oar/internal/launcher"
 )
 
-// Machine is what a driver may know of the worker's machine. Drivers read the environment only
-// through it, so that tests can give them an empty one.
+// Machine is what a driver may know of the worker's machine. Drivers read the environment and start
+// programs only through it, so that tests can give them an empty one.
 type Machine struct {
-	Env     map[string]string
+	launcher.Launcher
 	DataDir string
 }
 
-// withheld starts the name of every variable that belongs to the relay or to one provider.
-var withheld = []string{
-	"OAR_", "ANTHROPIC_", "CLAUDE_CODE_OAUTH_", "DEEPSEEK_", "OPENAI_", "COPILOT_", "XAI_", "GROK_", "CURSOR_",
-}
-
-// Environ is the environment of a child process: the worker's, less all that belongs to the relay
-// or to any provider, plus the variables whose names start with one of own.
-func (m Machine) Environ(own ...string) []string {
-	environ := []string{} // nil would make a child inherit everything
-	for _, name := range slices.Sorted(maps.Keys(m.Env)) {
-		starts := func(prefix string) bool { return strings.HasPrefix(strings.ToUpper(name), prefix) }
-		if !m.holdsRelaySecret(name) && (slices.ContainsFunc(own, starts) || !slices.ContainsFunc(withheld, starts)) {
-			environ = append(environ, name+"="+m.Env[name])
-		}
-	}
-	return environ
-}
-
-// holdsRelaySecret catches copies under other names, such as the REDIS_URL that a host provides.
-func (m Machine) holdsRelaySecret(name string) bool {
-	return slices.ContainsFunc([]string{"OAR_TOKEN", "OAR_REDIS_URL"}, func(secret string) bool {
-		value := m.Get(secret)
-		return value != "" && strings.Contains(m.Env[name], value)
-	})
+// NewMachine returns a machine with an environment of which nothing is any provider's yet.
+func NewMachine(env map[string]string, dataDir string) Machine {
+	return Machine{Launcher: launcher.Launcher{Env: env}, DataDir: dataDir}
 }
 
 // Get returns a variable without the spaces and line ends that pasting leaves around it.

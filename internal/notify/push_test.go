@@ -26,7 +26,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/oar-relay/oar/functions"
-	"github.com/oar-relay/oar/internal/relaytest"
+	"github.com/oar-relay/oar/internal/harness/relaytest"
 	"github.com/oar-relay/oar/internal/turn"
 )
 

@@ -12,7 +12,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/oar-relay/oar/internal/relaytest"
+	"github.com/oar-relay/oar/internal/harness/relaytest"
 )
 
 // A receiver stands in for the network, and records every request.

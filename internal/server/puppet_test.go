@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/oar-relay/oar/internal/agent"
-	"github.com/oar-relay/oar/internal/relaytest"
+	"github.com/oar-relay/oar/internal/harness/relaytest"
 	"github.com/oar-relay/oar/internal/turn"
 )
 

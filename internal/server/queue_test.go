@@ -15,7 +15,7 @@ import (
 
 	"github.com/oar-relay/oar/functions"
 	"github.com/oar-relay/oar/internal/agent"
-	rt "github.com/oar-relay/oar/internal/relaytest"
+	rt "github.com/oar-relay/oar/internal/harness/relaytest"
 	"github.com/oar-relay/oar/internal/turn"
 )
 

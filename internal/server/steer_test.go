@@ -8,7 +8,7 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"github.com/oar-relay/oar/internal/agent"
-	rt "github.com/oar-relay/oar/internal/relaytest"
+	rt "github.com/oar-relay/oar/internal/harness/relaytest"
 	"github.com/oar-relay/oar/internal/turn"
 )
 

@@ -134,7 +134,6 @@ func (s *session) stop() {
 // ended finishes the turn that the agent ended, and takes up the next if the agent has begun one.
 func (s *session) ended(event agent.Ended) {
 	a := s.attempt
-	a.usage = a.usage.Plus(event.Usage)
 	if event.TurnID != a.turnID { // a continuation that crossed the prompt: its text is part of this reply
 		a.endParagraph()
 		return

@@ -58,6 +58,8 @@ func (s *session) handleInTurn(a *attempt, event any) {
 	switch event := event.(type) {
 	case agent.Text:
 		a.add(event.Text)
+	case agent.Spent:
+		a.usage = a.usage.Plus(event.Usage)
 	case agent.Retract:
 		a.retract(event.Bytes)
 	case agent.Paragraph:

@@ -11,7 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/oar-relay/oar/internal/config"
-	"github.com/oar-relay/oar/internal/relaytest"
+	"github.com/oar-relay/oar/internal/harness/relaytest"
 	"github.com/oar-relay/oar/internal/store"
 	"github.com/oar-relay/oar/internal/store/embedded"
 	"github.com/oar-relay/oar/internal/turn"

@@ -29,6 +29,7 @@ type Request struct {
 	Questions  []Question  `json:"questions,omitempty"`
 	Plan       string      `json:"plan,omitempty" doc:"The plan to approve, in Markdown."`
 	Permission *Permission `json:"permission,omitempty"`
+	Subagent   string      `json:"subagent,omitempty" doc:"The task of the subagent that asks, if one does."`
 }
 
 // A Question always takes free text, whether or not it has choices.

@@ -70,6 +70,8 @@ var remedies = map[Code]remedy{
 	CodeCloneFailed:   {"Check the repository, the ref and the worker's access to them, then retry.", []ActionKind{ActionRetry}},
 	CodeLaunchFailed:  {"Fix the cause on the worker, then retry.", []ActionKind{ActionRetry}},
 	CodeRejected:      {"Change the model or the message, then send it again.", []ActionKind{ActionSettings}},
+	CodeHook:          {advice: "Change the message or the hook, then send a message to go on."},
+	CodeCutShort:      {advice: "Send a message to go on from there."},
 	CodeSilent:        {advice: "Send the message again to retry."},
 	CodeKilled:        {advice: "Send the message again; a new agent takes it, with the history intact."},
 	CodeDroppedRetry:  {advice: "Send the message again if you still want it."},

@@ -18,6 +18,8 @@ const (
 	CodeCloneFailed  Code = "clone_failed"
 	CodeLaunchFailed Code = "launch_failed"
 	CodeRejected     Code = "request_rejected" // the same request would be refused again, as for an unknown model
+	CodeHook         Code = "stopped_by_hook"  // a hook of the user's blocked the prompt or ended the turn
+	CodeCutShort     Code = "cut_short"        // the agent gave up before it had finished, as at a limit of tokens or steps
 	CodeSilent       Code = "agent_silent"
 	CodeAgentError   Code = "agent_error" // worth another try
 	CodeUsageLimit   Code = "usage_limit" // parks the conversation, so no message ends with it
@@ -41,6 +43,9 @@ type Fault struct {
 	Detail string
 	// Until is when a usage limit resets.
 	Until time.Time
+	// SpoilsSession says that the agent's session would fail every later prompt too, as when it keeps
+	// one that is too long. The next agent then starts afresh, with the transcript.
+	SpoilsSession bool
 }
 
 // Faultf returns a fault with a formatted detail.

@@ -73,7 +73,9 @@ type Traits struct {
 	// Steers says that the agent takes messages during a turn, and HoldsSteersInTools that its
 	// adapter keeps them back while a tool runs. They are offered meanwhile, as the tool's end is too late.
 	Steers, HoldsSteersInTools bool
-	Watch                      Watch
+	// ReturnsSteers says that it can give back a steer that it has not taken in, so Cancel works.
+	ReturnsSteers bool
+	Watch         Watch
 	// AlwaysWatched keeps the silence watch on when the operator turns it off.
 	AlwaysWatched bool
 	// Ceiling makes the max turn duration count from the start, cards included, and fail the turn.

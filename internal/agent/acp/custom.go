@@ -49,7 +49,7 @@ func locateCustom(machine agent.Machine) (program, error) {
 	}
 
 	p := program{env: machine.Environ()}
-	search := agent.Machine{Env: map[string]string{}}
+	search := agent.NewMachine(map[string]string{}, "")
 	maps.Copy(search.Env, machine.Env)
 	for ; len(words) > 0 && assignment.MatchString(words[0]); words = words[1:] {
 		name, value, _ := strings.Cut(words[0], "=")

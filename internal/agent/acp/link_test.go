@@ -11,7 +11,7 @@ import (
 
 	"github.com/oar-relay/oar/internal/agent"
 	"github.com/oar-relay/oar/internal/agent/agenttest"
-	"github.com/oar-relay/oar/internal/mockmodel"
+	"github.com/oar-relay/oar/internal/harness/mockmodel"
 	"github.com/oar-relay/oar/internal/turn"
 )
 

@@ -12,7 +12,7 @@ import (
 	"github.com/oar-relay/oar/internal/agent"
 	"github.com/oar-relay/oar/internal/agent/agenttest"
 	"github.com/oar-relay/oar/internal/agent/proc"
-	"github.com/oar-relay/oar/internal/mockmodel"
+	"github.com/oar-relay/oar/internal/harness/mockmodel"
 	"github.com/oar-relay/oar/internal/turn"
 )
 

@@ -66,7 +66,7 @@ func (r *run) play(text string) {
 	ended := agent.Ended{TurnID: r.id}
 	for text != "" && ended.Fault == nil && r.ctx.Err() == nil {
 		answer, err := r.prompt(text)
-		ended.Usage = ended.Usage.Plus(r.spent(answer))
+		r.host.Emit(agent.Spent{Usage: r.spent(answer)})
 		r.locked(func() { text, ended.Fault = r.conclude(answer, err) })
 	}
 	if r.ctx.Err() != nil {

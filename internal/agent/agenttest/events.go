@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/oar-relay/oar/internal/agent"
+	"github.com/oar-relay/oar/internal/turn"
 )
 
 // Events are what an agent emitted, in order.
@@ -38,11 +39,21 @@ func (events Events) Text() string {
 			text, paragraph = text+e.Text, false
 		case agent.Retract:
 			text = text[:len(text)-e.Bytes]
-		case agent.Paragraph, agent.ToolStarted:
+		case agent.Paragraph:
 			paragraph = true
+		case agent.ToolStarted:
+			paragraph = paragraph || e.Parent == ""
 		}
 	}
 	return text
+}
+
+// Usage is what the events add up to having spent.
+func (events Events) Usage() (total turn.Usage) {
+	for _, spent := range All[agent.Spent](events) {
+		total = total.Plus(spent.Usage)
+	}
+	return total
 }
 
 // AssertSound checks what must hold of an adapter's events, whatever its program has sent.

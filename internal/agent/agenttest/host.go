@@ -179,6 +179,7 @@ func (h *Host) AwaitRequest() turn.Request {
 type Outcome struct {
 	agent.Ended
 	Events Events
+	Usage  turn.Usage
 }
 
 // Text is the turn's reply.
@@ -196,7 +197,7 @@ func (h *Host) AwaitEnd(turnID string) (outcome Outcome) {
 				h.t.Fatalf("the agent died during turn %s:%v", turnID, events)
 			case agent.Ended:
 				if e.TurnID == turnID {
-					outcome = Outcome{Ended: e, Events: events[start:i]}
+					outcome = Outcome{Ended: e, Events: events[start:i], Usage: events[start:i].Usage()}
 					return true
 				}
 				start = i + 1

@@ -30,16 +30,13 @@ func Machine(tb testing.TB) agent.Machine {
 			require.NoError(tb, os.Symlink(path, filepath.Join(bin, filepath.Base(path))))
 		}
 	}
-	machine := agent.Machine{
-		Env: map[string]string{
-			"HOME":       Folder(tb),
-			"TMPDIR":     Folder(tb),
-			"PATH":       bin,
-			"SHELL":      filepath.Join(bin, "bash"),
-			markVariable: rand.Text(),
-		},
-		DataDir: Folder(tb),
-	}
+	machine := agent.NewMachine(map[string]string{
+		"HOME":       Folder(tb),
+		"TMPDIR":     Folder(tb),
+		"PATH":       bin,
+		"SHELL":      filepath.Join(bin, "bash"),
+		markVariable: rand.Text(),
+	}, Folder(tb))
 	if processesVisible() {
 		tb.Cleanup(func() { AssertNoProcesses(tb, machine) })
 	}

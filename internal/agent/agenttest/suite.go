@@ -13,13 +13,13 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/oar-relay/oar/internal/agent"
-	"github.com/oar-relay/oar/internal/mockmodel"
+	"github.com/oar-relay/oar/internal/harness/mockmodel"
 	"github.com/oar-relay/oar/internal/turn"
 )
 
 // A Fixture tells the conformance suite how to run one provider.
 type Fixture struct {
-	// New is the provider's constructor.
+	// New makes the provider's driver, as its row does.
 	New func(agent.Machine) agent.Driver
 	// Configure sets a new machine up, through its Env and the files in its home, so that the
 	// provider is ready and talks to the mock model at url with key.
@@ -56,6 +56,13 @@ const (
 	Ready             Case = "check finds it ready without a model request"
 	StreamedReply     Case = "the reply streams"
 	Usage             Case = "usage covers one turn"
+	UsageAsItComes    Case = "usage is reported while the turn runs"
+	Thinking          Case = "thinking is reported apart from the reply"
+	LongOutput        Case = "long tool output keeps its last line"
+	Overload          Case = "an endpoint that keeps failing is a fault, not a reply"
+	Truncation        Case = "a reply that keeps being cut off is a fault"
+	PromptTooLong     Case = "a prompt that does not fit fails alone"
+	Proxy             Case = "the relay's tools bypass a proxy"
 	ToolActivity      Case = "tool activity is reported"
 	Memory            Case = "a second turn remembers the first"
 	Stop              Case = "stop keeps the partial reply and the agent"
@@ -81,6 +88,13 @@ var cases = map[Case]func(*rig){
 	Ready:             (*rig).ready,
 	StreamedReply:     (*rig).streamedReply,
 	Usage:             (*rig).usage,
+	UsageAsItComes:    (*rig).usageAsItComes,
+	Thinking:          (*rig).thinking,
+	LongOutput:        (*rig).longOutput,
+	Overload:          (*rig).overload,
+	Truncation:        (*rig).truncation,
+	PromptTooLong:     (*rig).promptTooLong,
+	Proxy:             (*rig).proxy,
 	ToolActivity:      (*rig).toolActivity,
 	Memory:            (*rig).memory,
 	Stop:              (*rig).stop,

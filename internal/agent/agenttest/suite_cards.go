@@ -7,7 +7,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/oar-relay/oar/internal/mockmodel"
+	"github.com/oar-relay/oar/internal/agent"
+	"github.com/oar-relay/oar/internal/harness/mockmodel"
 	"github.com/oar-relay/oar/internal/turn"
 )
 
@@ -80,9 +81,13 @@ func (r *rig) permissionAllowed() {
 
 func (r *rig) permissionRefused() {
 	s := r.start(r.touchPlay())
-	s.Turn(touchPrompt)
+	outcome := s.Turn(touchPrompt)
 
 	assert.Equal(r.t, r.touchCommand(), r.permission(s).Command)
+	assert.NotEmpty(r.t, All[agent.ToolStarted](outcome.Events))
+	for _, ended := range All[agent.ToolEnded](outcome.Events) {
+		assert.True(r.t, ended.Failed, "a refused call reads as a success")
+	}
 	r.greets(s)
 	assert.NoFileExists(r.t, r.path("flag"))
 }

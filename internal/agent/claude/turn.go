@@ -126,7 +126,8 @@ func (s *session) finish(result message) {
 		s.emit(agent.Text{Text: result.Result}) // what a slash command printed
 	}
 
-	ended := agent.Ended{TurnID: r.id, Usage: s.spent}
+	s.emit(agent.Spent{Usage: s.spent})
+	ended := agent.Ended{TurnID: r.id}
 	switch {
 	case result.IsError && r.stopping:
 		ended.Fault = r.fault

@@ -80,8 +80,9 @@ func (a *attempt) run(ctx context.Context) agent.Event {
 		ended.Fault = a.remote.fault
 	}
 	if a.remote != nil {
-		ended.Usage = a.remote.usage
-		ended.Usage.CostUSD = a.cost()
+		spent := a.remote.usage
+		spent.CostUSD = a.cost()
+		a.host.Emit(agent.Spent{Usage: spent})
 	}
 	return ended
 }

@@ -18,7 +18,7 @@ func TestCheckNamesTheVariableToSet(t *testing.T) {
 		"ANTHROPIC_API_KEY":  {"ANTHROPIC_API_KEY": " \n"},
 		"ANTHROPIC_BASE_URL": {"ANTHROPIC_API_KEY": "key", "ANTHROPIC_BASE_URL": "localhost:1"},
 	} {
-		status := New(agent.Machine{Env: env}).Check(t.Context())
+		status := New(agent.NewMachine(env, "")).Check(t.Context())
 		assert.False(t, status.Ready)
 		assert.Contains(t, status.Lacks, variable)
 	}

@@ -16,7 +16,7 @@ import (
 
 	"github.com/oar-relay/oar/internal/agent"
 	"github.com/oar-relay/oar/internal/agent/agenttest"
-	"github.com/oar-relay/oar/internal/mockmodel"
+	"github.com/oar-relay/oar/internal/harness/mockmodel"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }

@@ -60,7 +60,7 @@ func (h currentHost) Ask(ctx context.Context, request turn.Request) turn.Answer 
 
 // launch starts an agent on a new driver, as another worker would.
 func (w *world) launch(spec agent.Spec) error {
-	w.driver = New(agent.Machine{Env: map[string]string{"ANTHROPIC_API_KEY": agenttest.Key, "ANTHROPIC_BASE_URL": "http://localhost"}})
+	w.driver = New(agent.NewMachine(map[string]string{"ANTHROPIC_API_KEY": agenttest.Key, "ANTHROPIC_BASE_URL": "http://localhost"}, ""))
 	w.driver.(*driver).dial = w.network.Dial
 	spec.Tools = agent.Tools{URL: "http://localhost/mcp", Token: "token"}
 	session, err := agenttest.TryLaunch(w.t, w.driver, spec)

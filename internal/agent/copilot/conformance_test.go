@@ -10,7 +10,7 @@ import (
 	"github.com/oar-relay/oar/internal/agent/agenttest"
 	"github.com/oar-relay/oar/internal/agent/copilot"
 	"github.com/oar-relay/oar/internal/agent/proc"
-	"github.com/oar-relay/oar/internal/mockmodel"
+	"github.com/oar-relay/oar/internal/harness/mockmodel"
 )
 
 func TestMain(m *testing.M) {

@@ -223,7 +223,8 @@ func (s *session) idle(aborted bool) {
 // endTurn ends the running turn. If the CLI goes on with steers, they make the next.
 func (s *session) endTurn(begun []offer) {
 	t := s.running
-	ended := agent.Ended{TurnID: t.id, Usage: t.usage}
+	s.emit(agent.Spent{Usage: t.usage})
+	ended := agent.Ended{TurnID: t.id}
 	if !t.interrupted {
 		ended.Fault = t.fault
 	}
