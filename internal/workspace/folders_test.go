@@ -36,7 +36,9 @@ func TestDefaultFolderIsPrivateAndKeepsItsFiles(t *testing.T) {
 	f := newFixture(t)
 	place := f.prepare("c1", Source{})
 	f.write(place.Path, "notes", "kept")
+	require.True(t, place.Created)
 
+	place.Created = false
 	require.Equal(t, place, f.prepare("c1", Source{}))
 	require.Equal(t, "kept", f.read(place.Path, "notes"))
 	require.NotEqual(t, place, f.prepare("c2", Source{}))

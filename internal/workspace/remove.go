@@ -52,7 +52,7 @@ func (m *Manager) removeWorktree(ctx context.Context, tree worktree, from string
 	}
 	defer lock.Close()
 
-	if exists(tree.pending) || !occupied(tree.path) {
+	if !tree.holdsWork() {
 		if err := repo.discard(ctx, tree); err != nil {
 			return "", err
 		}
@@ -67,7 +67,7 @@ func (m *Manager) removeWorktree(ctx context.Context, tree worktree, from string
 
 // removeIfSaved removes a finished worktree, or says why it has to stay.
 func (m *Manager) removeIfSaved(ctx context.Context, repo repository, tree worktree) error {
-	if !isTop(tree.path) {
+	if !knownToGit(tree.path) {
 		return errors.New("git no longer knows it as a worktree")
 	}
 	inside, err := m.git.in(tree.path).withoutFilters(ctx)

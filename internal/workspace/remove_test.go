@@ -63,6 +63,7 @@ func TestWorktreeWithUnsavedWorkStays(t *testing.T) {
 			f.commit(dir, "a.txt", "work")
 		},
 		"locked":          func(f *fixture, dir string) { f.sh(dir, "worktree", "lock", dir) },
+		"unknown to git":  func(f *fixture, dir string) { f.delete(dir, ".git") },
 		"repository gone": func(f *fixture, _ string) { f.delete(f.repo, "") },
 	} {
 		t.Run(name, func(t *testing.T) {

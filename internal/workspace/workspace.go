@@ -17,6 +17,7 @@ import (
 // The root holds a folder named after each conversation, and these.
 const (
 	clonesFolder    = ".clones"
+	draftsFolder    = ".drafts"
 	locksFolder     = ".locks"
 	pendingFolder   = ".pending"
 	snapshotsFolder = ".snapshots"
@@ -56,6 +57,10 @@ type Place struct {
 	Path string
 	// Branch is empty unless the place is a worktree of the conversation's own.
 	Branch string
+	// Created says that Prepare had to make, remake or repair the place just now.
+	Created bool
+	// top is the top of the conversation's worktree, if it has one.
+	top string
 }
 
 // Prepare returns a conversation's place, and makes it if it is not there yet. If that takes a
@@ -76,14 +81,15 @@ func (m *Manager) Prepare(ctx context.Context, conversationID string, source Sou
 		path = source.Folder
 	case source.Repo != "":
 		tree := m.worktreeAt(path)
-		if err := m.prepareWorktree(ctx, tree, source, slow); err != nil {
+		if place.Created, err = m.prepareWorktree(ctx, tree, source, slow); err != nil {
 			if ctx.Err() != nil {
 				return Place{}, ctx.Err()
 			}
 			return Place{}, turn.Faultf(turn.CodeCloneFailed, "No worktree could be made from %s: %v.", source.Repo, err)
 		}
-		place.Branch = tree.branch
+		place.Branch, place.top = tree.branch, tree.path
 	default:
+		place.Created = !exists(path)
 		if err := os.MkdirAll(path, 0o700); err != nil {
 			return Place{}, turn.Faultf(turn.CodeNoWorkspace, "The workspace %s could not be created: %v.", path, reason(err))
 		}

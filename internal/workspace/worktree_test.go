@@ -36,6 +36,7 @@ func TestPreparedWorktreeNeedsNoGit(t *testing.T) {
 	f := newFixture(t)
 	place := f.prepare("c1", Source{Repo: f.repo})
 	t.Setenv("PATH", "")
+	place.Created = false
 	require.Equal(t, place, f.prepare("c1", Source{Repo: f.repo}))
 
 	_, err := f.Prepare(t.Context(), "c2", Source{Repo: f.repo}, nil)
@@ -220,19 +221,6 @@ func TestDeletedWorktreeComesBackWithItsCommits(t *testing.T) {
 		f.Manager = New(link, f.environ) // git recorded the path without the link
 		require.Equal(t, "work", f.read(f.prepare("c1", Source{Repo: repo}).Path, "a.txt"))
 	})
-}
-
-func TestFilesOfABrokenWorktreeAreNeverCleared(t *testing.T) {
-	f := newFixture(t)
-	place := f.prepare("c1", Source{Repo: f.repo})
-	f.write(place.Path, "a.txt", "work")
-	f.delete(place.Path, ".git")
-	for range 2 {
-		_, err := f.Prepare(t.Context(), "c1", Source{Repo: f.repo}, nil)
-		requireFault(t, err, turn.CodeCloneFailed, place.Path)
-	}
-	require.Contains(t, f.remove("c1", Source{Repo: f.repo}), place.Path)
-	require.Equal(t, "work", f.read(place.Path, "a.txt"))
 }
 
 func TestRemoteThatWantsAPasswordFailsWithoutAsking(t *testing.T) {
