@@ -84,7 +84,7 @@ func (events Events) AssertSound(tb testing.TB) {
 func (events Events) String() string {
 	var lines strings.Builder
 	for _, event := range events {
-		fmt.Fprintf(&lines, "\n\t%T%+.300v", event, event)
+		fmt.Fprintf(&lines, "\n\t%T%.400s", event, fmt.Sprintf("%+v", event))
 	}
 	return lines.String()
 }

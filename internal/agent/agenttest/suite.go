@@ -19,7 +19,7 @@ import (
 
 // A Fixture tells the conformance suite how to run one provider.
 type Fixture struct {
-	// New makes the provider's driver, as its row does.
+	// New is the Driver method of the provider's row.
 	New func(agent.Machine) agent.Driver
 	// Configure sets a new machine up, through its Env and the files in its home, so that the
 	// provider is ready and talks to the mock model at url with key.

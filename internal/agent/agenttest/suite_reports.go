@@ -3,9 +3,8 @@ package agenttest
 import (
 	"net/http"
 	"net/http/httptest"
-	"slices"
 	"strings"
-	"sync/atomic"
+	"sync"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -19,7 +18,7 @@ func (r *rig) usageAsItComes() {
 	const prompt = "Spend, then keep watch."
 	watch := r.run(longCommand)
 	watch.Usage = mockmodel.Usage{Input: 9000, Output: 900}
-	s := r.start(play{prompt: {watch}})
+	s := r.start(play{prompt: {watch, {Wait: mockmodel.Forever}}}) // some agents move a long command to the background
 	r.beginLongCommand(s, prompt)
 
 	s.Until("the first request's tokens", func() bool {
@@ -96,19 +95,22 @@ func (r *rig) promptTooLong() {
 
 	require.NotNil(r.t, fault)
 	assert.Equal(r.t, turn.CodeRejected, fault.Code, fault.Detail)
-	if !fault.SpoilsSession { // else the worker starts a new session, with the transcript
-		r.remembers(s.Relaunch())
+	if fault.SpoilsSession {
+		return // the worker starts a new session, with the transcript
 	}
+	r.remembers(s)
+	r.remembers(s.Relaunch())
 }
 
 // proxy reaches the model by a name that is exempt, as a company's own endpoint would be.
 func (r *rig) proxy() {
 	const prompt = "Ask for the course."
-	var toolsURL atomic.Value
+	var mu sync.Mutex
+	var proxied []string
 	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
-		if tools, _ := toolsURL.Load().(string); strings.Contains(tools, request.Host) {
-			r.t.Errorf("the proxy was sent %s %s", request.Method, request.URL)
-		}
+		mu.Lock()
+		defer mu.Unlock()
+		proxied = append(proxied, request.Host)
 		w.WriteHeader(http.StatusBadGateway)
 	}))
 	r.t.Cleanup(proxy.Close)
@@ -118,11 +120,12 @@ func (r *rig) proxy() {
 	for name, value := range map[string]string{"HTTP_PROXY": proxy.URL, "HTTPS_PROXY": proxy.URL, "NO_PROXY": "localhost"} {
 		r.machine.Env[name], r.machine.Env[strings.ToLower(name)] = value, value
 	}
-	host, spec := NewHost(r.t), r.spec(turn.ModeAgent)
-	host.Respond(Choose("Starboard"))
-	spec.Tools = Tools(r.t, host)
-	toolsURL.Store(spec.Tools.URL)
-	Launch(r.t, r.New(r.machine), spec).Turn(prompt)
+	s := r.launch(turn.ModeAgent)
+	s.Respond(Choose("Starboard"))
+	s.Turn(prompt)
 
-	assert.True(r.t, slices.ContainsFunc(host.Requests(), func(request turn.Request) bool { return request.Kind == turn.CardQuestion }))
+	assert.Contains(r.t, r.result(prompt), "Starboard")
+	mu.Lock()
+	defer mu.Unlock()
+	assert.NotContains(r.t, proxied, strings.TrimPrefix(s.Spec.Tools.URL, "http://"))
 }

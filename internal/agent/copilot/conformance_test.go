@@ -8,9 +8,9 @@ import (
 
 	"github.com/oar-relay/oar/internal/agent"
 	"github.com/oar-relay/oar/internal/agent/agenttest"
-	"github.com/oar-relay/oar/internal/agent/copilot"
 	"github.com/oar-relay/oar/internal/agent/proc"
 	"github.com/oar-relay/oar/internal/harness/mockmodel"
+	"github.com/oar-relay/oar/internal/providers"
 )
 
 func TestMain(m *testing.M) {
@@ -23,9 +23,9 @@ func TestMain(m *testing.M) {
 }
 
 var (
-	login     = fixture(copilot.Login, offline)
-	extension = fixture(copilot.Extension, offline)
-	openAI    = fixture(copilot.OpenAI, func(env map[string]string, url, key string) {
+	login     = fixture("copilot", offline)
+	extension = fixture("copilot-extension", offline)
+	openAI    = fixture("openai", func(env map[string]string, url, key string) {
 		env["OPENAI_BASE_URL"], env["OPENAI_API_KEY"] = url, key
 	})
 )
@@ -38,9 +38,9 @@ func offline(env map[string]string, url, key string) {
 	env["COPILOT_OFFLINE"], env["COPILOT_PROVIDER_BASE_URL"], env["COPILOT_PROVIDER_API_KEY"] = "true", url, key
 }
 
-func fixture(constructor func(agent.Machine) agent.Driver, point func(env map[string]string, url, key string)) agenttest.Fixture {
+func fixture(provider string, point func(env map[string]string, url, key string)) agenttest.Fixture {
 	return agenttest.Fixture{
-		New:   constructor,
+		New:   providers.Find(provider).Driver,
 		Model: "mock",
 		Configure: func(t *testing.T, machine agent.Machine, url, key string) {
 			machine.Env["OAR_COPILOT_PATH"] = agenttest.Program(t, "copilot")
