@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 
@@ -50,6 +51,16 @@ func (l labels) Set(label string) error {
 	}
 	l[name] = value
 	return nil
+}
+
+// absoluteRepo resolves a --repo that git would take for a relative path: one that exists, or that
+// has no colon before its first slash. It need not exist, as git also tries it with .git at its end.
+func absoluteRepo(repo string) string {
+	first, _, _ := strings.Cut(repo, "/")
+	if _, err := os.Stat(repo); err != nil && (repo == "" || repo[0] == '~' || strings.Contains(first, ":")) {
+		return repo
+	}
+	return absolute(repo)
 }
 
 func completeFlag(cmd *cobra.Command, name string, complete cobra.CompletionFunc) {

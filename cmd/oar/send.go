@@ -163,9 +163,7 @@ func (s *sender) newConversation(ctx context.Context, relay *openapi.Relay) (id 
 		if create.Workspace != "" && !strings.HasPrefix(create.Workspace, "~") {
 			create.Workspace = absolute(create.Workspace)
 		}
-		if _, err := os.Stat(create.Repo); err == nil { // anything else may be a URL
-			create.Repo = absolute(create.Repo)
-		}
+		create.Repo = absoluteRepo(create.Repo)
 	}
 	conversation, err := relay.Create(ctx, create, openapi.Key(s.key))
 	if err != nil {

@@ -32,7 +32,8 @@ func (m *Manager) Snapshot(ctx context.Context, dir string) (string, error) {
 }
 
 // Changes lists, by path, the files under dir that differ from when the snapshot was taken, whether
-// committed since or not. Ignored files are left out. An empty snapshot has no changes.
+// committed since or not. Ignored files are left out. An empty snapshot has no changes. In a
+// conversation's own worktree, the files outside dir count too, and start with "../".
 func (m *Manager) Changes(ctx context.Context, dir, snapshot string) ([]turn.FileChange, error) {
 	view, ok := m.viewOf(dir)
 	if !ok || snapshot == "" {
@@ -67,10 +68,15 @@ func (m *Manager) Changes(ctx context.Context, dir, snapshot string) ([]turn.Fil
 			now = before[path].again(filepath.Join(view.dir, path))
 		}
 		if change := before[path].changeTo(now); change != "" {
-			changes = append(changes, turn.FileChange{Path: path, Change: change})
+			changes = append(changes, turn.FileChange{Path: relativeTo(dir, filepath.Join(view.dir, path)), Change: change})
 		}
 	}
 	return changes, nil
+}
+
+func relativeTo(dir, path string) string {
+	relative, _ := filepath.Rel(dir, path) // both are absolute, and in one work tree
+	return filepath.ToSlash(relative)
 }
 
 // A view is the part of a work tree that lies in one folder. Its paths are relative to that folder.
@@ -81,12 +87,15 @@ type view struct {
 
 // viewOf starts no process, so that a workspace without git costs a turn next to nothing.
 func (m *Manager) viewOf(dir string) (view, bool) {
-	depth := 0
-	for top := dir; !isTop(top); top = filepath.Dir(top) {
+	top, depth := dir, 0
+	for ; !isTop(top); top = filepath.Dir(top) {
 		if top == filepath.Dir(top) {
 			return view{}, false
 		}
 		depth++
+	}
+	if depth > 0 && sameFile(filepath.Dir(top), m.root) {
+		return view{git: m.git.in(top)}, true
 	}
 	return view{git: m.git.in(dir), depth: depth}, true
 }

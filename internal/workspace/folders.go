@@ -75,6 +75,18 @@ func (m *Manager) Folders(path string) (Listing, error) {
 }
 
 func (m *Manager) canonical(path string) (string, error) {
+	path, err := m.expand(path)
+	if err == nil {
+		path, err = evalLinks(path)
+	}
+	if err == nil && !isFolder(path) {
+		return "", errors.New("it is not a folder")
+	}
+	return path, err
+}
+
+// expand puts the home folder in the place of a leading ~.
+func (m *Manager) expand(path string) (string, error) {
 	if isPath(path) && path[0] == '~' {
 		if m.home == "" {
 			return "", errors.New("the worker has no home folder")
@@ -84,16 +96,15 @@ func (m *Manager) canonical(path string) (string, error) {
 	if !filepath.IsAbs(path) {
 		return "", errors.New("it is not an absolute path on the worker")
 	}
-	path, err := filepath.EvalSymlinks(path)
-	switch {
-	case errors.Is(err, fs.ErrNotExist):
-		return "", errors.New("it does not exist on the worker")
-	case err != nil:
-		return "", reason(err)
-	case !isFolder(path):
-		return "", errors.New("it is not a folder")
-	}
 	return path, nil
+}
+
+func evalLinks(path string) (string, error) {
+	path, err := filepath.EvalSymlinks(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return "", errors.New("it does not exist on the worker")
+	}
+	return path, reason(err)
 }
 
 func homeIn(environ []string) string {

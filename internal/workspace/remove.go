@@ -62,6 +62,9 @@ func (m *Manager) removeWorktree(ctx context.Context, tree worktree, from string
 	} else if err := m.removeIfSaved(ctx, repo, tree); err != nil {
 		return keep(err)
 	}
+	if err := os.RemoveAll(tree.subfolderFile); err != nil {
+		return "", err
+	}
 	return repo.removeBranch(ctx, tree)
 }
 

@@ -18,8 +18,16 @@ func knownToGit(top string) bool {
 	if isFolder(dotGit) {
 		return isTop(top) // it was made a repository of its own
 	}
-	record := readPointer(dotGit)
+	record := recordNamedBy(top)
 	return record != "" && exists(filepath.Join(record, "HEAD")) && sameFile(readPointer(filepath.Join(record, "gitdir")), dotGit)
+}
+
+func recordNamedBy(top string) string { return readPointer(filepath.Join(top, ".git")) }
+
+// lostRepository reports whether the repository that the worktree points at is gone.
+func (w worktree) lostRepository() bool {
+	record := recordNamedBy(w.path)
+	return record != "" && !exists(filepath.Dir(filepath.Dir(record)))
 }
 
 // readPointer returns the path that a file of git's holds, or "".
@@ -55,11 +63,11 @@ func (r repository) recordOf(tree worktree) string {
 
 // repair makes the files at the worktree's path a worktree again, and changes none of them.
 // Git's own repair would also rewrite the user's other worktrees, and cannot replace a record.
-func (r repository) repair(ctx context.Context, tree worktree, ref string) error {
+func (r repository) repair(ctx context.Context, tree worktree) error {
 	record := r.recordOf(tree)
 	if record == "" || !exists(filepath.Join(record, "HEAD")) {
 		var err error
-		if record, err = r.newRecord(ctx, tree, ref); err != nil {
+		if record, err = r.newRecord(ctx, tree); err != nil {
 			return err
 		}
 	}
@@ -86,7 +94,7 @@ func (r repository) repair(ctx context.Context, tree worktree, ref string) error
 }
 
 // newRecord has git add a worktree without files in another place, and keeps only its record.
-func (r repository) newRecord(ctx context.Context, tree worktree, ref string) (string, error) {
+func (r repository) newRecord(ctx context.Context, tree worktree) (string, error) {
 	if err := os.RemoveAll(tree.draft); err != nil {
 		return "", err
 	}
@@ -94,11 +102,12 @@ func (r repository) newRecord(ctx context.Context, tree worktree, ref string) (s
 		return "", err
 	}
 	defer os.RemoveAll(tree.draft) //nolint:errcheck // the next repair clears it
-	if err := r.ensureBranch(ctx, tree, ref); err != nil {
+	checkout, err := r.checkoutOf(ctx, tree, tree.draft)
+	if err != nil {
 		return "", err
 	}
-	if _, err := r.run(ctx, "worktree", "add", "--no-checkout", "--", tree.draft, tree.branch); err != nil {
+	if _, err := r.run(ctx, append([]string{"worktree", "add", "--no-checkout"}, checkout...)...); err != nil {
 		return "", err
 	}
-	return readPointer(filepath.Join(tree.draft, ".git")), nil
+	return recordNamedBy(tree.draft), r.attach(ctx, tree, tree.draft)
 }

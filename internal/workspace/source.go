@@ -20,14 +20,15 @@ type Source struct {
 const maxField = 4096
 
 // transports are git's own. Any other would make it run a helper program.
-var transports = []string{"https", "http", "ssh", "git", "file"}
+var transports = []string{"https", "http", "ssh", "git", "file", "ftps", "ftp"}
 
 var (
 	// The API may run on another system than the worker, so the paths of every system pass.
 	pathSyntax = regexp.MustCompile(`^(/|~$|~[/\\]|[A-Za-z]:[/\\]|\\\\)`)
 	// git's short form of an ssh URL: [user@]host:path.
-	scpSyntax   = regexp.MustCompile(`^(\w[\w.+-]*@)?(\w[\w.-]*|\[[0-9A-Fa-f:]+\]):[^:-]`)
-	scpPassword = regexp.MustCompile(`^[^/@]*:[^/]*@.*:`)
+	scpSyntax    = regexp.MustCompile(`^(\w[\w.+@-]*@)?(\w[\w.+-]*|\[(\w[\w.+-]*@)?[\w:][\w.:%-]*\]):($|[^:-])`)
+	schemeSyntax = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9+.-]*$`)
+	scpPassword  = regexp.MustCompile(`^[^/@]*:[^/]*@.*:`)
 	// What git-check-ref-format forbids, and what git would read as an option.
 	badRefSyntax = regexp.MustCompile(`^[-/.]|[ ~^:?*\[\\]|\.\.|@\{|//|/\.|\.lock(/|$)|[/.]$|^@$`)
 )
@@ -67,8 +68,22 @@ func Validate(source Source) error {
 
 func isPath(text string) bool { return pathSyntax.MatchString(text) }
 
+// withPlainScheme spells a URL of one of the transports the way that git expects.
+func withPlainScheme(repo string) string {
+	scheme, rest, isURL := strings.Cut(repo, "://")
+	if scheme = strings.ToLower(scheme); scheme == "git+ssh" || scheme == "ssh+git" {
+		scheme = "ssh"
+	}
+	if isURL && slices.Contains(transports, scheme) {
+		return scheme + "://" + rest
+	}
+	return repo
+}
+
+// validateURL lets an unknown scheme pass, as the worker's git may have an insteadOf rule for it.
+// If not, git refuses it there.
 func validateURL(repo string) error {
-	scheme, _, isURL := strings.Cut(repo, "://")
+	scheme, rest, isURL := strings.Cut(withPlainScheme(repo), "://")
 	if !isURL {
 		switch {
 		case scpPassword.MatchString(repo):
@@ -79,16 +94,21 @@ func validateURL(repo string) error {
 		return nil
 	}
 
-	u, err := url.Parse(repo)
-	if err != nil || !slices.Contains(transports, scheme) {
+	authority, path, _ := strings.Cut(rest, "/") // git takes paths that url.Parse does not
+	u, err := url.Parse("//" + authority)
+	if err != nil || !schemeSyntax.MatchString(scheme) {
 		return errRepoSyntax
 	}
-	// Over HTTP a token often stands in the place of the user's name.
+	user := u.User.Username()
 	_, hasPassword := u.User.Password()
-	if hasPassword || (u.User != nil && scheme != "ssh") || u.RawQuery != "" || u.Fragment != "" {
+	// Over HTTP a token often stands in the place of the user's name. A name that the path repeats,
+	// as in the URLs that Azure DevOps gives out, is no token.
+	mayBeToken := user != "" && scheme != "ssh" && !slices.Contains(strings.Split(path, "/"), user)
+	hasQuery := strings.ContainsAny(authority, "?#") || strings.ContainsAny(path, "?#") && scheme != "file"
+	if hasPassword || mayBeToken || hasQuery {
 		return errRepoSecret
 	}
-	if (u.Hostname() == "" && scheme != "file") || strings.HasPrefix(u.Host, "-") || strings.HasPrefix(u.User.Username(), "-") {
+	if (u.Hostname() == "" && scheme != "file") || strings.HasPrefix(u.Host, "-") || strings.HasPrefix(user, "-") {
 		return errRepoSyntax
 	}
 	return nil

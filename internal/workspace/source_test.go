@@ -19,6 +19,9 @@ func TestValidSourcesPass(t *testing.T) {
 		{Repo: "ssh://git@example.com:2222/app.git", Ref: "refs/pull/1/head"},
 		{Repo: "git@example.com:team/app.git", Ref: "0123abc"},
 		{Repo: "alias:app"},
+		{Repo: "[git@example.com:2222]:app"},
+		{Repo: "me@example.com@example.com:app"},
+		{Repo: "https://team@example.com/team/shop/_git/app"},
 		{Repo: "file:///srv/app.git"},
 	} {
 		assert.NoError(t, Validate(source), "%+v", source)
@@ -37,7 +40,10 @@ func TestBadSourcesAreRefusedWithTheCause(t *testing.T) {
 		{Repo: "--upload-pack=x"}:                         "absolute",
 		{Repo: "ext::true"}:                               "schemes",
 		{Repo: "ext::https://example.com/a"}:              "schemes",
-		{Repo: "helper://example.com/a"}:                  "schemes",
+		{Repo: "GIT+SSH://me:s3cret@example.com/a"}:       "credential helper",
+		{Repo: "alias://s3cret@example.com/a"}:            "credential helper",
+		{Repo: "[me:s3cret@example.com:22]:a"}:            "credential helper",
+		{Repo: "[-option]:a"}:                             "schemes",
 		{Repo: "ssh://-option/a"}:                         "schemes",
 		{Repo: "https:///a"}:                              "schemes",
 		{Repo: "https://me:s3cret%zz@example.com/a"}:      "schemes",

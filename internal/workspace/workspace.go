@@ -16,11 +16,12 @@ import (
 
 // The root holds a folder named after each conversation, and these.
 const (
-	clonesFolder    = ".clones"
-	draftsFolder    = ".drafts"
-	locksFolder     = ".locks"
-	pendingFolder   = ".pending"
-	snapshotsFolder = ".snapshots"
+	clonesFolder     = ".clones"
+	draftsFolder     = ".drafts"
+	locksFolder      = ".locks"
+	pendingFolder    = ".pending"
+	snapshotsFolder  = ".snapshots"
+	subfoldersFolder = ".subfolders"
 )
 
 // A Manager keeps the workspaces under one root. Any number of goroutines and processes may share
@@ -53,7 +54,8 @@ func New(root string, environ []string) *Manager {
 
 // A Place is where a conversation works.
 type Place struct {
-	// Path is absolute and free of links, so equal folders have equal paths.
+	// Path is absolute and free of links, so equal folders have equal paths. If the source
+	// names a subfolder of a repository, it is that subfolder of the worktree.
 	Path string
 	// Branch is empty unless the place is a worktree of the conversation's own.
 	Branch string
@@ -87,7 +89,7 @@ func (m *Manager) Prepare(ctx context.Context, conversationID string, source Sou
 			}
 			return Place{}, turn.Faultf(turn.CodeCloneFailed, "No worktree could be made from %s: %v.", source.Repo, err)
 		}
-		place.Branch, place.top = tree.branch, tree.path
+		path, place.Branch, place.top = tree.folder(), tree.branch, tree.path
 	default:
 		place.Created = !exists(path)
 		if err := os.MkdirAll(path, 0o700); err != nil {

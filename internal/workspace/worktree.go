@@ -20,15 +20,18 @@ type worktree struct {
 	pending string
 	// draft is a path that a repair may use.
 	draft string
+	// subfolderFile holds the way from path to the agent's folder. It is absent if the two are one.
+	subfolderFile string
 }
 
 func (m *Manager) worktreeAt(path string) worktree {
 	id := filepath.Base(path)
 	return worktree{
-		path:    path,
-		branch:  branchPrefix + id,
-		pending: filepath.Join(m.root, pendingFolder, id),
-		draft:   filepath.Join(m.root, draftsFolder, id),
+		path:          path,
+		branch:        branchPrefix + id,
+		pending:       filepath.Join(m.root, pendingFolder, id),
+		draft:         filepath.Join(m.root, draftsFolder, id),
+		subfolderFile: filepath.Join(m.root, subfoldersFolder, id),
 	}
 }
 
@@ -40,17 +43,33 @@ func (w worktree) holdsWork() bool { return !exists(w.pending) && occupied(w.pat
 
 func (w worktree) ref() string { return "refs/heads/" + w.branch }
 
+func (w worktree) subfolder() string {
+	content, _ := os.ReadFile(w.subfolderFile) // absent for most
+	return string(content)
+}
+
+// folder is where the agent works.
+func (w worktree) folder() string { return filepath.Join(w.path, w.subfolder()) }
+
 // prepareWorktree reports whether there was anything to do.
-func (m *Manager) prepareWorktree(ctx context.Context, tree worktree, source Source, slow func(string)) (bool, error) {
-	if tree.ready() {
-		return false, nil
+func (m *Manager) prepareWorktree(ctx context.Context, tree worktree, source Source, slow func(string)) (created bool, err error) {
+	if !tree.ready() {
+		created, err = m.makeWorktree(ctx, tree, source, slow)
 	}
+	switch {
+	case err == nil && !exists(tree.folder()):
+		return true, m.restoreSubfolder(ctx, tree)
+	case err != nil && isPath(source.Repo) && tree.lostRepository():
+		return false, fmt.Errorf("%w. The conversation's files are still in %s. Put the repository back, or a new clone of it; "+
+			"if it has moved, run `git worktree repair` where it is now", err, tree.path)
+	}
+	return created, err
+}
+
+// makeWorktree returns false if another process was first.
+func (m *Manager) makeWorktree(ctx context.Context, tree worktree, source Source, slow func(string)) (bool, error) {
 	repo, err := m.repositoryOf(ctx, source.Repo)
 	if err != nil {
-		if tree.holdsWork() {
-			err = fmt.Errorf("%w. The conversation's files are still in %s. Put the repository back, "+
-				"or run `git worktree repair` where it is now", err, tree.path)
-		}
 		return false, err
 	}
 	seen, _ := repo.lastFetch()
@@ -67,13 +86,18 @@ func (m *Manager) prepareWorktree(ctx context.Context, tree worktree, source Sou
 	if tree.ready() {
 		return false, nil
 	}
-	if err := repo.update(ctx, seen); err != nil {
+	if err := repo.ensureBranch(ctx, tree, source.Ref, seen); err != nil {
 		return false, err
 	}
-	if tree.holdsWork() {
-		return true, repo.repair(ctx, tree, source.Ref)
+	if repo.subfolder != "" {
+		if err := writeFile(tree.subfolderFile, repo.subfolder); err != nil {
+			return false, err
+		}
 	}
-	return true, repo.checkOut(ctx, tree, source.Ref)
+	if tree.holdsWork() {
+		return true, repo.repair(ctx, tree)
+	}
+	return true, repo.checkOut(ctx, tree)
 }
 
 func (r repository) activity() string {
@@ -86,37 +110,34 @@ func (r repository) activity() string {
 	return "Cloning"
 }
 
-func (r repository) checkOut(ctx context.Context, tree worktree, ref string) error {
+func (r repository) checkOut(ctx context.Context, tree worktree) error {
 	if err := writeFile(tree.pending, ""); err != nil {
 		return err
 	}
 	if err := r.discard(ctx, tree); err != nil {
 		return err
 	}
-	if err := r.ensureBranch(ctx, tree, ref); err != nil {
+	checkout, err := r.checkoutOf(ctx, tree, tree.path)
+	if err != nil {
 		return errors.Join(err, os.Remove(tree.pending))
 	}
-	if err := r.runHolding(ctx, tree.pending, "worktree", "add", "--", tree.path, tree.branch); err != nil {
+	if err := r.runHolding(ctx, tree.pending, append([]string{"worktree", "add"}, checkout...)...); err != nil {
+		return err
+	}
+	if err := r.attach(ctx, tree, tree.path); err != nil {
 		return err
 	}
 	return os.Remove(tree.pending)
 }
 
-// ensureBranch makes the conversation's branch at ref. One that is there already may hold the
-// conversation's work, and is never reset.
-func (r repository) ensureBranch(ctx context.Context, tree worktree, ref string) error {
-	if r.commit(ctx, tree.ref()) != "" {
-		other, err := r.run(ctx, "for-each-ref", "--format=%(worktreepath)", tree.ref())
-		if other != "" {
-			return fmt.Errorf("the branch %s is checked out in %s; run `git switch --detach` there", tree.branch, other)
-		}
-		return err
+// restoreSubfolder brings the agent's folder back if it was deleted, or left out of a sparse checkout.
+func (m *Manager) restoreSubfolder(ctx context.Context, tree worktree) error {
+	// This fails if the branch no longer has the folder, which then starts empty.
+	_, _ = m.git.in(tree.path).run(ctx, "checkout", "--ignore-skip-worktree-bits", "--", ":(literal)"+tree.subfolder())
+	if ctx.Err() != nil {
+		return ctx.Err()
 	}
-	commit, err := r.resolve(ctx, ref)
-	if err == nil {
-		_, err = r.run(ctx, "branch", "--", tree.branch, commit)
-	}
-	return err
+	return os.MkdirAll(tree.folder(), 0o700)
 }
 
 // discard clears away a worktree that is missing or was never finished.
@@ -132,7 +153,6 @@ func (r repository) discard(ctx context.Context, tree worktree) error {
 	if err := os.RemoveAll(tree.path); err != nil {
 		return err
 	}
-	_ = os.Remove(filepath.Join(r.gitDir, tree.ref()+".lock")) // left if git was killed while it made the branch
 	// Pruning would also drop the user's records.
 	return os.RemoveAll(r.recordOf(tree))
 }

@@ -85,18 +85,6 @@ func TestUnknownRefFailsAndWorksOnceItExists(t *testing.T) {
 	})
 }
 
-func TestPathThatIsNoUsableRepositoryFails(t *testing.T) {
-	f := newFixture(t)
-	f.write(f.repo, "sub/file", "")
-	f.sh(f.home, "init", "empty")
-	for repo, why := range map[string]string{
-		"~/gone": "does not exist", "~/my repo/sub": "not a git repository", "~/empty": "no commit",
-	} {
-		_, err := f.Prepare(t.Context(), "c1", Source{Repo: repo}, nil)
-		requireFault(t, err, turn.CodeCloneFailed, why)
-	}
-}
-
 func TestCrowdFromSeveralProcessesSharesOneRepository(t *testing.T) {
 	// Two processes at a time prepare the same ten conversations.
 	if root := os.Getenv("CROWD_ROOT"); root != "" {
@@ -159,7 +147,7 @@ func TestConversationsThatWaitTogetherShareAFetch(t *testing.T) {
 		})
 	}
 	require.NoError(t, crowd.Wait())
-	require.LessOrEqual(t, requests.Load(), int32(4), "two updates of two requests each")
+	require.LessOrEqual(t, requests.Load(), int32(5), "one to create the clone, and two updates of two each")
 }
 
 func TestWhatACrashLeftIsRepaired(t *testing.T) {
@@ -265,7 +253,7 @@ func TestSilentRemoteTimesOut(t *testing.T) {
 		return true
 	})
 	_, err := f.Prepare(t.Context(), "c1", Source{Repo: url}, nil)
-	requireFault(t, err, turn.CodeCloneFailed, "git fetch made no progress for 100ms")
+	requireFault(t, err, turn.CodeCloneFailed, "git ls-remote made no progress for 100ms")
 }
 
 func TestSlowCloneIsAnnouncedAndCanBeStoppedAndRetried(t *testing.T) {
