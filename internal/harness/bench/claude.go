@@ -12,6 +12,7 @@ import (
 
 	"github.com/oar-relay/oar/internal/agent/agenttest"
 	"github.com/oar-relay/oar/internal/harness/mockmodel"
+	"github.com/oar-relay/oar/internal/harness/process"
 )
 
 const firstToken = "Aye."
@@ -22,19 +23,19 @@ func claude(t *trial) {
 	const warmUp, samples, settle = 5, 30, 100 * time.Millisecond
 	test := &asTest{trial: t}
 	defer test.cleanUp()
-	program := agenttest.Program(test, "claude")
+	path := agenttest.Program(test, "claude")
 	model := mockmodel.Start(test, func(mockmodel.Request) mockmodel.Reply { return mockmodel.Say(firstToken) })
 	env := []string{"ANTHROPIC_BASE_URL=" + model.URL, "ANTHROPIC_API_KEY=dummy-key", "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1"}
 	for name, value := range agenttest.Machine(test).Env {
 		env = append(env, name+"="+value)
 	}
-	r := t.serve(append(env, "OAR_CLAUDE_PATH="+program)...)
+	r := t.serve(append(env, "OAR_CLAUDE_PATH="+path)...)
 	converse := func(folder string) *conversation {
 		return r.converse(fmt.Sprintf(`{"provider":"claude-api","workspace":%q}`, folder))
 	}
 
 	for _, place := range []struct{ name, folder string }{{"plain folder", t.folder()}, {"git, 3,000 files", t.repository(3000)}} {
-		direct, relayed := t.driveDirectly(env, program, place.folder), converse(place.folder)
+		direct, relayed := t.driveDirectly(env, path, place.folder), converse(place.folder)
 		both := [2]func() float64{direct.firstToken, relayed.firstToken}
 		t.alternate(warmUp, settle, both)
 		times := t.alternate(samples, settle, both)
@@ -64,20 +65,20 @@ func (c *conversation) firstToken() float64 {
 
 // A directAgent is Claude Code without a relay.
 type directAgent struct {
-	*process
+	*program
 	input  io.Writer
 	output *bufio.Scanner
 }
 
-func (t *trial) driveDirectly(env []string, program, folder string) *directAgent {
-	cmd := t.command(env, program, "--print", "--verbose", "--input-format=stream-json", "--output-format=stream-json",
+func (t *trial) driveDirectly(env []string, path, folder string) *directAgent {
+	cmd := t.command(env, path, "--print", "--verbose", "--input-format=stream-json", "--output-format=stream-json",
 		"--include-partial-messages", "--permission-prompt-tool=stdio", "--permission-mode=default")
 	cmd.Dir = folder
 	input, err := cmd.StdinPipe()
 	t.check(err)
 	output, err := cmd.StdoutPipe()
 	t.check(err)
-	return &directAgent{process: t.start(cmd), input: input, output: lines(output)}
+	return &directAgent{program: t.adopt(process.Start(cmd, nil)), input: input, output: lines(output)}
 }
 
 func (d *directAgent) firstToken() float64 {

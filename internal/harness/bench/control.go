@@ -1,6 +1,6 @@
 package main
 
-import "slices"
+import "github.com/oar-relay/oar/internal/harness/process"
 
 // control times Stop, an answer and a steer, from before the request until a watcher sees what the
 // agent did on receiving it. That includes the way back, so it is an upper bound.
@@ -8,7 +8,8 @@ func control(t *trial) {
 	const samples = 200
 	r := t.newRelay()
 	r.launch(*oarPath, "api")
-	t.start(t.command(append(slices.Clone(r.env), "OAR_ADDR="+t.freeAddr()), *oarPath, "worker"))
+	worker, _, err := process.StartRelay(t.ctx, t.command(r.env, *oarPath, "worker"), nil)
+	t.adopt(worker, err)
 	c := r.warm(1)[0]
 	reach := func(path, body string, reaction func(string, []byte) bool) float64 {
 		t.sleep(pause)

@@ -8,10 +8,13 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"path/filepath"
 	"runtime"
 	"slices"
 	"strings"
 	"syscall"
+
+	"github.com/oar-relay/oar/internal/harness/process"
 )
 
 // The subjects: OAR on each of its stores, and the service in baseline/.
@@ -50,7 +53,7 @@ var scenarios = []scenario{
 }
 
 var (
-	oarPath = flag.String("oar", "bin/oar", "the binary to measure")
+	oarPath = flag.String("oar", "", "the program to measure, in place of a build of this checkout")
 	rounds  = flag.Int("rounds", 3, "how often to run each scenario but the slow ones; the median is shown")
 	only    = flag.String("only", "", "the scenarios and subjects to run, such as latency,turns,redis")
 )
@@ -81,6 +84,12 @@ func run(ctx context.Context) error {
 	chosen, err := choose(*only)
 	if err != nil {
 		return err
+	}
+	if *oarPath == "" {
+		*oarPath = filepath.Join(process.Root(), "bin", "oar")
+		if err := process.Build(ctx, *oarPath, process.RelayPackage); err != nil {
+			return err
+		}
 	}
 	fmt.Printf("%s/%s, %d cores\n", runtime.GOOS, runtime.GOARCH, runtime.NumCPU())
 	for _, s := range chosen {

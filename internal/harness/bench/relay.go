@@ -2,16 +2,14 @@ package main
 
 import (
 	"crypto/rand"
-	"errors"
-	"fmt"
-	"net"
-	"net/http"
 	"os"
 	"os/exec"
 	"strconv"
 	"time"
 
 	"github.com/redis/go-redis/v9"
+
+	"github.com/oar-relay/oar/internal/harness/process"
 )
 
 // A relay is the trial's subject, with a store of its own.
@@ -20,7 +18,7 @@ type relay struct {
 	addr, token, redisAddr string
 	env, commandLine       []string
 	// redis is nil on the embedded store.
-	server, redis *process
+	server, redis *program
 	readyAfter    time.Duration
 }
 
@@ -51,45 +49,25 @@ func (t *trial) serveWith(queue string, env ...string) *relay {
 
 // newRelay prepares the store and the settings, and launches no server yet.
 func (t *trial) newRelay(env ...string) *relay {
-	r := &relay{trial: t, addr: t.freeAddr(), token: rand.Text()}
-	r.env = append([]string{"OAR_DATA_DIR=" + t.folder(), "OAR_TOKEN=" + r.token, "OAR_ADDR=" + r.addr, "OAR_POOL=" + pool, "OAR_CONCURRENCY=1000", "OAR_LOG_LEVEL=warn"}, env...)
+	r := &relay{trial: t, token: rand.Text()}
+	r.env = append([]string{"OAR_DATA_DIR=" + t.folder(), "OAR_TOKEN=" + r.token, "OAR_ADDR=127.0.0.1:0", "OAR_POOL=" + pool, "OAR_CONCURRENCY=1000", "OAR_LOG_LEVEL=warn"}, env...)
 	if t.subject == embedded {
 		return r
 	}
-	r.redisAddr = t.freeAddr()
-	r.env = append(r.env, "OAR_REDIS_URL=redis://"+r.redisAddr)
-	host, port, err := net.SplitHostPort(r.redisAddr)
+	var err error
+	r.redisAddr, err = process.FreeAddr(t.ctx)
 	t.check(err)
-	r.redis = t.start(t.command(nil, "redis-server", "--bind", host, "--port", port, "--dir", t.folder(),
-		"--save", "", "--appendonly", "yes", "--appendfsync", "everysec"))
-	t.await(func() error {
-		conn, err := new(net.Dialer).DialContext(t.ctx, "tcp", r.redisAddr)
-		if err != nil {
-			return err
-		}
-		return conn.Close()
-	})
+	r.env = append(r.env, "OAR_REDIS_URL=redis://"+r.redisAddr)
+	r.redis = t.adopt(process.StartRedis(t.ctx, r.redisAddr, t.folder(), nil, "--appendfsync", "everysec"))
 	return r
 }
 
 // launch starts the server and waits until it is ready.
 func (r *relay) launch(commandLine ...string) {
 	began := time.Now()
-	r.commandLine, r.server = commandLine, r.start(r.command(r.env, commandLine[0], commandLine[1:]...))
-	request, err := http.NewRequestWithContext(r.ctx, http.MethodGet, "http://"+r.addr+"/readyz", nil)
-	r.check(err)
-	request.Close = true
-	r.await(func() error {
-		response, err := http.DefaultClient.Do(request)
-		if err != nil {
-			return err
-		}
-		if response.StatusCode != http.StatusOK {
-			err = fmt.Errorf("/readyz answers %s", response.Status)
-		}
-		return errors.Join(err, response.Body.Close())
-	})
+	server, addr, err := process.StartRelay(r.ctx, r.command(r.env, commandLine[0], commandLine[1:]...), nil)
 	r.readyAfter = time.Since(began)
+	r.commandLine, r.addr, r.server = commandLine, addr, r.adopt(server, err)
 }
 
 func (r *relay) restart() {
@@ -98,8 +76,8 @@ func (r *relay) restart() {
 }
 
 // remote prepares a program that finds the relay through its environment.
-func (r *relay) remote(program string, args ...string) *exec.Cmd {
-	return r.command([]string{"OAR_URL=http://" + r.addr, "OAR_TOKEN=" + r.token}, program, args...)
+func (r *relay) remote(path string, args ...string) *exec.Cmd {
+	return r.command([]string{"OAR_URL=http://" + r.addr, "OAR_TOKEN=" + r.token}, path, args...)
 }
 
 func (r *relay) cli(args ...string) []byte { return r.output(r.remote(*oarPath, args...)) }
@@ -113,13 +91,6 @@ func (r *relay) redisInfo(section, name string) float64 {
 	value, err := strconv.ParseFloat(info.Item(section, name), 64)
 	r.check(err)
 	return value
-}
-
-func (t *trial) freeAddr() string {
-	listener, err := new(net.ListenConfig).Listen(t.ctx, "tcp", "127.0.0.1:0")
-	t.check(err)
-	t.check(listener.Close())
-	return listener.Addr().String()
 }
 
 func (t *trial) folder() string {

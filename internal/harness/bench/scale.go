@@ -1,8 +1,9 @@
 package main
 
 import (
-	"errors"
 	"time"
+
+	"github.com/oar-relay/oar/internal/harness/process"
 )
 
 // compare reports a figure from a nearly empty store and from a full one.
@@ -34,12 +35,9 @@ func scale(t *trial) {
 			batch{conversations: 1, finished: size.finished},
 			batch{conversations: 1, queued: size.queued},
 		)
-		t.await(func() error {
-			if r.redisInfo("Persistence", "aof_rewrite_in_progress") != 0 {
-				return errors.New("redis-server is still rewriting its log")
-			}
-			return nil
-		})
+		t.check(process.Await(t.ctx, time.Minute, "Redis has rewritten its log", func() bool {
+			return r.redisInfo("Persistence", "aof_rewrite_in_progress") == 0
+		}))
 		c := r.connect()
 		relays[i], usual[i], long[i], backlog[i] = r, c.join(ids[0][0]), c.join(ids[1][0]), c.join(ids[2][0])
 	}

@@ -8,6 +8,8 @@ import (
 	"runtime"
 	"sync"
 	"time"
+
+	"github.com/oar-relay/oar/internal/harness/process"
 )
 
 // A trial is one run of a scenario on one subject. Like a test, it ends at its first failure, and
@@ -67,21 +69,8 @@ func (t *trial) reportSpread(name string, times []float64) {
 }
 
 func (t *trial) sleep(d time.Duration) {
-	select {
-	case <-time.After(d):
-	case <-t.ctx.Done():
-		t.check(t.ctx.Err())
-	}
-}
-
-// await polls until ready has no error.
-func (t *trial) await(ready func() error) {
-	for deadline := time.Now().Add(time.Minute); ; t.sleep(time.Millisecond) {
-		if err := ready(); err == nil || time.Now().After(deadline) {
-			t.check(err)
-			return
-		}
-	}
+	process.Sleep(t.ctx, d)
+	t.check(t.ctx.Err())
 }
 
 // each runs work for 0 to n-1, all at once.

@@ -7,27 +7,13 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
-)
 
-// The packages that a run needs built.
-const (
-	RelayPackage    = "github.com/oar-relay/oar/cmd/oar"
-	RecorderPackage = "github.com/oar-relay/oar/internal/harness/faults/recorder"
+	"github.com/oar-relay/oar/internal/harness/process"
 )
-
-// Build compiles a package of this module to path.
-func Build(ctx context.Context, path, pkg string, flags ...string) error {
-	args := append(append([]string{"build", "-o", path}, flags...), pkg)
-	if output, err := exec.CommandContext(ctx, "go", args...).CombinedOutput(); err != nil {
-		return fmt.Errorf("build %s: %w: %s", pkg, err, output)
-	}
-	return nil
-}
 
 const shiftVariable = "FAULTS_CLOCK_SHIFT"
 
@@ -74,5 +60,5 @@ func BuildShifted(ctx context.Context, path string, flags ...string) error {
 			return err
 		}
 	}
-	return Build(ctx, path, RelayPackage, append(flags, "-overlay", filepath.Join(dir, "overlay.json"))...)
+	return process.Build(ctx, path, process.RelayPackage, append(flags, "-overlay", filepath.Join(dir, "overlay.json"))...)
 }

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/oar-relay/oar/internal/harness/faults/history"
+	"github.com/oar-relay/oar/internal/harness/process"
 )
 
 const (
@@ -89,7 +90,7 @@ func (c *client) talk(ctx context.Context) error {
 		switch {
 		case err != nil:
 		case working.ID == "":
-			sleep(ctx, c.run.pause(c.random))
+			process.Sleep(ctx, c.run.pause(c.random))
 			err = c.send(ctx, c.random.IntN(8) == 0)
 		case c.random.IntN(5) == 0:
 			err = c.stop(ctx, working)

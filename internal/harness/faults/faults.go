@@ -22,6 +22,7 @@ import (
 	"time"
 
 	"github.com/oar-relay/oar/internal/harness/faults/history"
+	"github.com/oar-relay/oar/internal/harness/process"
 )
 
 // A Store names an arrangement.
@@ -39,8 +40,8 @@ const (
 
 // Options describe a run.
 type Options struct {
-	// Relay and Recorder are the built programs. Without ShiftedRelay, no clock is shifted.
-	Relay, Recorder, ShiftedRelay string
+	// Relay is the built program. Without ShiftedRelay, no clock is shifted.
+	Relay, ShiftedRelay string
 	// Dir is an empty folder with a short path. It gets the logs and the history of every violation.
 	Dir   string
 	Store Store
@@ -67,8 +68,6 @@ type Options struct {
 // patience is how long the harness waits for anything. Only a relay that is stuck takes this long.
 const patience = 2 * time.Minute
 
-const pollInterval = 50 * time.Millisecond
-
 type run struct {
 	Options
 	settings             []string
@@ -91,12 +90,13 @@ func Run(ctx context.Context, options Options) (Report, error) {
 	if err != nil {
 		return Report{}, err
 	}
-	began := time.Now()
 	r := newRun(options, brisk)
 	defer r.close()
-	if err = r.setUp(ctx); err == nil {
-		err = r.load(ctx, steps)
+	if err := r.setUp(ctx); err != nil {
+		return r.report, err
 	}
+	began := time.Now()
+	err = r.load(ctx, steps)
 	r.report.Messages, r.report.Took = int(r.acknowledged.Load()), time.Since(began)
 	if err == nil {
 		err = r.checkLeaks(ctx)
@@ -118,6 +118,9 @@ func (r *run) setUp(ctx context.Context) error {
 			return err
 		}
 	}
+	if err := process.Build(ctx, r.recorder(), "./internal/harness/faults/recorder"); err != nil {
+		return err
+	}
 	if r.Store != Embedded {
 		r.redis = &redisSet{run: r}
 		if err := r.redis.start(ctx); err != nil {
@@ -127,10 +130,12 @@ func (r *run) setUp(ctx context.Context) error {
 	return r.startNodes(ctx)
 }
 
+func (r *run) recorder() string { return filepath.Join(r.Dir, "recorder") }
+
 func (r *run) close() {
 	r.http.CloseIdleConnections()
 	for _, n := range r.nodes {
-		if n.kill(); n.front != nil {
+		if n.Kill(); n.front != nil {
 			n.front.close()
 		}
 	}
@@ -230,24 +235,5 @@ func (r *run) logf(format string, args ...any) {
 }
 
 func await(ctx context.Context, what string, holds func() bool) error {
-	return awaitFor(ctx, patience, what, holds)
-}
-
-func awaitFor(ctx context.Context, limit time.Duration, what string, holds func() bool) error {
-	for deadline := time.Now().Add(limit); !holds(); sleep(ctx, pollInterval) {
-		if ctx.Err() != nil {
-			return ctx.Err()
-		}
-		if time.Now().After(deadline) {
-			return fmt.Errorf("gave up waiting until %s", what)
-		}
-	}
-	return nil
-}
-
-func sleep(ctx context.Context, duration time.Duration) {
-	select {
-	case <-time.After(duration):
-	case <-ctx.Done():
-	}
+	return process.Await(ctx, patience, what, holds)
 }

@@ -4,7 +4,6 @@ package faults
 
 import (
 	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -34,8 +33,6 @@ func options(t *testing.T, store Store) Options {
 		}
 		require.NoError(t, os.RemoveAll(o.Dir))
 	})
-	o.Recorder = filepath.Join(o.Dir, "recorder")
-	require.NoError(t, Build(t.Context(), o.Recorder, RecorderPackage))
 	return o
 }
 

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/oar-relay/oar/internal/harness/faults/history"
+	"github.com/oar-relay/oar/internal/harness/process"
 )
 
 // A Figure is a recovery time, measured several times.
@@ -61,7 +62,7 @@ func Measure(ctx context.Context, options Options, rounds int) ([]Figure, error)
 			if err != nil {
 				return nil, err
 			}
-			sleep(ctx, time.Duration(round)*time.Second/time.Duration(rounds)) // retries start on a tick of one second
+			process.Sleep(ctx, time.Duration(round)*time.Second/time.Duration(rounds)) // retries start on a tick of one second
 			took, err := trial.harm(ctx, began, func() (time.Time, error) {
 				again, err := r.awaitAttempt(ctx, script, 2)
 				return again.At, err
@@ -129,7 +130,7 @@ func (r *run) killWorkers() {
 		if worker.front != nil {
 			worker.front.aim("")
 		}
-		worker.kill()
+		worker.Kill()
 	}
 }
 

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/oar-relay/oar/internal/harness/faults/history"
+	"github.com/oar-relay/oar/internal/harness/process"
 )
 
 // checkLeaks looks at a relay whose conversations have all been deleted, and ends its processes.
@@ -38,12 +39,12 @@ func (r *run) checkLeaks(ctx context.Context) error {
 		r.eventually(ctx, history.NothingLeaks, cmp.Or(r.Drain, patience), func() []string { return r.strayKeys(ctx) })
 	}
 	r.http.CloseIdleConnections()
-	sleep(ctx, 2*time.Second) // a dump cannot be repeated, so what is ending gets time to end
+	process.Sleep(ctx, 2*time.Second) // a dump cannot be repeated, so what is ending gets time to end
 	for _, n := range r.nodes {
 		if err := r.end(ctx, n, syscall.SIGQUIT); err != nil {
 			return err
 		}
-		for _, leak := range strayGoroutines(n.output()) {
+		for _, leak := range strayGoroutines(n.Output()) {
 			r.violate(history.NothingLeaks, "%s: %s", n.name, leak)
 		}
 	}
@@ -53,7 +54,7 @@ func (r *run) checkLeaks(ctx context.Context) error {
 // eventually waits until look finds nothing left.
 func (r *run) eventually(ctx context.Context, claim history.Claim, limit time.Duration, look func() []string) {
 	var left []string
-	if awaitFor(ctx, limit, "nothing is left", func() bool { left = look(); return len(left) == 0 }) != nil {
+	if process.Await(ctx, limit, "nothing is left", func() bool { left = look(); return len(left) == 0 }) != nil {
 		r.violate(claim, "%d left: %s", len(left), strings.Join(left[:min(len(left), 20)], "; "))
 	}
 }

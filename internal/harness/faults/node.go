@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/oar-relay/oar/internal/harness/faults/history"
+	"github.com/oar-relay/oar/internal/harness/process"
 )
 
 const token = "token-for-the-fault-harness"
@@ -31,7 +32,7 @@ type node struct {
 	front *proxy
 	// shift is how far its clock is off.
 	shift time.Duration
-	*process
+	*process.Process
 }
 
 func (r *run) recordsSetting() string {
@@ -42,7 +43,7 @@ func (r *run) environ(n *node) []string {
 	env := []string{
 		"HOME=" + filepath.Join(r.Dir, "home"), "TMPDIR=" + filepath.Join(r.Dir, "tmp"), "PATH=/nonexistent", r.recordsSetting(),
 		"OAR_ADDR=127.0.0.1:0", "OAR_TOKEN=" + token, "OAR_POOL=faults", "OAR_DATA_DIR=" + filepath.Join(r.Dir, n.name),
-		"OAR_CLAUDE_PATH=" + r.Recorder, "ANTHROPIC_API_KEY=dummy", "ANTHROPIC_BASE_URL=http://127.0.0.1:0",
+		"OAR_CLAUDE_PATH=" + r.recorder(), "ANTHROPIC_API_KEY=dummy", "ANTHROPIC_BASE_URL=http://127.0.0.1:0",
 		shiftVariable + "=" + n.shift.String(), "GORACE=atexit_sleep_ms=0 log_path='" + filepath.Join(r.Dir, "races", n.name) + "'",
 	}
 	if r.redis != nil {
@@ -76,10 +77,7 @@ func (r *run) startNodes(ctx context.Context) (err error) {
 	return r.awaitWorkers(ctx, len(r.workers))
 }
 
-var (
-	ready   = regexp.MustCompile(`listening on http://(\S+)\n|Providers in pool`)
-	crashed = regexp.MustCompile(`panic:|panic serving`)
-)
+var crashed = regexp.MustCompile(`panic:|panic serving`)
 
 // start tries until the node is up, as a service manager would: it refuses to start without Redis.
 func (r *run) start(ctx context.Context, n *node) (err error) {
@@ -87,32 +85,28 @@ func (r *run) start(ctx context.Context, n *node) (err error) {
 	if n.shift != 0 {
 		program = r.ShiftedRelay
 	}
-	var greeting []string
+	var addr string
 	gaveUp := await(ctx, n.name+" starts", func() bool {
-		if n.process == nil || n.gone() {
-			n.process, err = r.spawn(n.name, r.environ(n), program, n.role)
-			return err != nil
-		}
-		greeting = ready.FindStringSubmatch(n.output())
-		return greeting != nil
+		n.Process, addr, err = process.StartRelay(ctx, r.command(r.environ(n), program, n.role), r.logOf(n.name))
+		return err == nil
 	})
 	if err = errors.Join(gaveUp, err); err == nil && n.front != nil {
-		n.front.aim(greeting[1])
+		n.front.aim(addr)
 	}
 	return err
 }
 
 // end sends a signal that ends the node, which must have lived until now.
 func (r *run) end(ctx context.Context, n *node, signal syscall.Signal) error {
-	if n.gone() {
-		r.violate(history.KeepsServing, "%s ended by itself: %s", n.name, n.cmd.ProcessState)
+	if n.Exited() {
+		r.violate(history.KeepsServing, "%s ended by itself: %s", n.name, n.Wait())
 	}
 	if n.front != nil {
 		n.front.aim("") // another program may get its port
 	}
-	n.signal(signal)
-	err := await(ctx, n.name+" exits", n.gone)
-	if crashed.MatchString(n.output()) {
+	n.Signal(signal)
+	err := await(ctx, n.name+" exits", n.Exited)
+	if crashed.MatchString(n.Output()) {
 		r.violate(history.KeepsServing, "%s panicked; see its log", n.name)
 	}
 	return err
@@ -131,7 +125,7 @@ func (r *run) restart(ctx context.Context, n *node, signal syscall.Signal, downt
 	if err := r.end(ctx, n, signal); err != nil {
 		return err
 	}
-	sleep(ctx, downtime)
+	process.Sleep(ctx, downtime)
 	return r.start(ctx, n)
 }
 

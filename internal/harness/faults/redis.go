@@ -15,6 +15,8 @@ import (
 	"time"
 
 	"github.com/redis/go-redis/v9"
+
+	"github.com/oar-relay/oar/internal/harness/process"
 )
 
 const masterName = "oar"
@@ -24,7 +26,7 @@ type server struct {
 	name, dir string
 	front     *proxy
 	client    *redis.Client
-	*process
+	*process.Process
 }
 
 // A redisSet is a primary and, under Sentinel, its replica.
@@ -33,7 +35,7 @@ type redisSet struct {
 	primary, replica *server
 	// fronts stays the same when the two change places.
 	fronts   []*proxy
-	sentinel *process
+	sentinel *process.Process
 	control  *redis.Client
 }
 
@@ -68,36 +70,33 @@ func connect(network, addr string) *redis.Client {
 
 func (s *redisSet) launch(ctx context.Context, target *server) (err error) {
 	args := []string{
-		"--dir", target.dir, "--port", "0", "--unixsocket", target.client.Options().Addr,
-		"--save", "", "--appendonly", "yes", "--appendfsync", "always", "--repl-diskless-sync-delay", "0",
+		"--appendfsync", "always", "--repl-diskless-sync-delay", "0",
 		"--replica-announce-ip", "127.0.0.1", "--replica-announce-port", target.front.port(),
 	}
 	if s.primary != nil && target != s.primary {
 		args = append(args, "--replicaof", "127.0.0.1", s.primary.front.port())
 	}
-	if target.process, err = s.run.spawn(target.name, nil, "redis-server", args...); err != nil {
-		return err
-	}
-	return await(ctx, target.name+" has loaded its data", func() bool { return target.client.DBSize(ctx).Err() == nil })
+	target.Process, err = process.StartRedis(ctx, target.client.Options().Addr, target.dir, s.run.logOf(target.name), args...)
+	return err
 }
 
 // neverDown keeps Sentinel from a failover that the schedule did not ask for, on a slow machine.
 const neverDown = "3600000"
 
 func (s *redisSet) startSentinel(ctx context.Context) error {
-	free, err := new(net.ListenConfig).Listen(ctx, "tcp", "127.0.0.1:0")
+	addr, err := process.FreeAddr(ctx)
 	if err != nil {
 		return err
 	}
-	s.control = connect("tcp", free.Addr().String())
-	_, port, _ := net.SplitHostPort(free.Addr().String()) // a listener's address has both
+	s.control = connect("tcp", addr)
+	_, port, _ := net.SplitHostPort(addr) // it has both
 	path := filepath.Join(s.run.Dir, "sentinel.conf")
 	config := fmt.Sprintf("bind 127.0.0.1\nport %s\nsentinel monitor %[2]s 127.0.0.1 %[3]s 1\n"+
 		"sentinel down-after-milliseconds %[2]s %[4]s\nsentinel failover-timeout %[2]s 3000\n", port, masterName, s.primary.front.port(), neverDown)
-	if err := errors.Join(os.WriteFile(path, []byte(config), 0o600), free.Close()); err != nil {
+	if err := os.WriteFile(path, []byte(config), 0o600); err != nil {
 		return err
 	}
-	if s.sentinel, err = s.run.spawn("sentinel", nil, "redis-server", path, "--sentinel"); err != nil {
+	if s.sentinel, err = process.Start(s.run.command(nil, "redis-server", path, "--sentinel"), s.run.logOf("sentinel")); err != nil {
 		return err
 	}
 	return await(ctx, "Sentinel names the primary", func() bool { return s.named(ctx, s.primary) })
@@ -119,12 +118,12 @@ func (s *redisSet) url(node string) string {
 func (s *redisSet) close() {
 	if s.control != nil {
 		_ = s.control.Close() // nothing waits to be written
-		s.sentinel.kill()
+		s.sentinel.Kill()
 	}
 	for _, target := range []*server{s.primary, s.replica} {
 		if target != nil {
 			_ = target.client.Close()
-			target.kill()
+			target.Kill()
 			target.front.close()
 		}
 	}

@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/oar-relay/oar/internal/harness/faults/history"
+	"github.com/oar-relay/oar/internal/harness/process"
 )
 
 func (r *run) killAPI(ctx context.Context, b blow) error {
@@ -39,10 +40,10 @@ func (r *run) killAgents(ctx context.Context, b blow) error {
 // freezeWorker stops a worker, but not its agents, until the others have taken over its turns.
 func (r *run) freezeWorker(ctx context.Context, b blow) error {
 	worker := pick(b, r.workers)
-	worker.signal(syscall.SIGSTOP)
-	defer worker.signal(syscall.SIGCONT)
+	worker.Signal(syscall.SIGSTOP)
+	defer worker.Signal(syscall.SIGCONT)
 	err := r.awaitWorkers(ctx, len(r.workers)-1)
-	sleep(ctx, b.duration/3)
+	process.Sleep(ctx, b.duration/3)
 	return err
 }
 
@@ -88,12 +89,12 @@ func troubleFor(ctx context.Context, duration time.Duration, proxies []*proxy, t
 		p.set(t, victim)
 		defer p.set(healthy, "")
 	}
-	sleep(ctx, duration)
+	process.Sleep(ctx, duration)
 }
 
 func (r *run) killRedis(ctx context.Context, b blow) error {
-	r.redis.primary.kill()
-	sleep(ctx, b.duration/2)
+	r.redis.primary.Kill()
+	process.Sleep(ctx, b.duration/2)
 	return r.redis.launch(ctx, r.redis.primary)
 }
 
@@ -106,7 +107,7 @@ func (r *run) failOver(ctx context.Context, _ blow) error {
 	if err := errors.Join(s.primary.client.Do(ctx, "CLIENT", "PAUSE", patience.Milliseconds(), "WRITE").Err(), s.awaitReplica(ctx)); err != nil {
 		return err
 	}
-	s.primary.kill()
+	s.primary.Kill()
 	return s.failOver(ctx)
 }
 
@@ -120,7 +121,7 @@ func (r *run) failOverBehind(ctx context.Context, _ blow) error {
 		if err := s.awaitReplica(ctx); err != nil {
 			return err
 		}
-		s.replica.kill()
+		s.replica.Kill()
 		return nil
 	})
 	if err == nil {
@@ -160,8 +161,8 @@ func (r *run) forget(ctx context.Context, mark func() error) error {
 	if err := mark(); err != nil {
 		return err
 	}
-	sleep(ctx, forgetFor)
-	r.redis.primary.kill()
+	process.Sleep(ctx, forgetFor)
+	r.redis.primary.Kill()
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.forgotten[len(r.forgotten)-1].To = time.Now()
@@ -175,7 +176,7 @@ func (r *run) exhaustMemory(ctx context.Context, b blow) error {
 		if err := client.ConfigSet(ctx, "maxmemory", limit).Err(); err != nil {
 			return err
 		}
-		sleep(ctx, b.duration/2)
+		process.Sleep(ctx, b.duration/2)
 	}
 	return client.ConfigSet(ctx, "maxmemory", "0").Err()
 }
@@ -194,14 +195,14 @@ func (r *run) fillDisk(ctx context.Context, b blow) error {
 		return err
 	}
 	var original unix.Rlimit
-	if err := unix.Prlimit(n.pid(), unix.RLIMIT_FSIZE, nil, &original); err != nil {
+	if err := unix.Prlimit(n.PID(), unix.RLIMIT_FSIZE, nil, &original); err != nil {
 		return err
 	}
 	for _, size := range []int64{file.Size() / 2, 16 << 10} {
-		if err := unix.Prlimit(n.pid(), unix.RLIMIT_FSIZE, &unix.Rlimit{Cur: uint64(size), Max: original.Max}, nil); err != nil { //nolint:gosec // a size is not negative
+		if err := unix.Prlimit(n.PID(), unix.RLIMIT_FSIZE, &unix.Rlimit{Cur: uint64(size), Max: original.Max}, nil); err != nil { //nolint:gosec // a size is not negative
 			return err
 		}
-		sleep(ctx, b.duration/2)
+		process.Sleep(ctx, b.duration/2)
 	}
-	return unix.Prlimit(n.pid(), unix.RLIMIT_FSIZE, &original, nil)
+	return unix.Prlimit(n.PID(), unix.RLIMIT_FSIZE, &original, nil)
 }

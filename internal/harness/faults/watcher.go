@@ -10,9 +10,13 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/oar-relay/oar/internal/harness/faults/history"
+	"github.com/oar-relay/oar/internal/harness/process"
 )
+
+const reconnectDelay = 50 * time.Millisecond
 
 // A watcher follows a conversation as a browser does: it fetches, subscribes, resumes by id, and
 // fetches again when told to reset.
@@ -43,7 +47,7 @@ func (w *watcher) watch(ctx context.Context) {
 		} else if w.follow(ctx) {
 			continue
 		}
-		sleep(ctx, pollInterval)
+		process.Sleep(ctx, reconnectDelay)
 	}
 }
 

@@ -1,38 +1,34 @@
 package relaytest
 
 import (
-	"bytes"
 	"context"
-	"fmt"
 	"maps"
 	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
-	"runtime"
 	"sync"
 	"syscall"
 	"testing"
-	"time"
 
 	"github.com/gofrs/flock"
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/oar-relay/oar/internal/agent"
 	"github.com/oar-relay/oar/internal/agent/agenttest"
+	"github.com/oar-relay/oar/internal/harness/process"
 )
 
-var (
-	plainBuild = sync.OnceValues(func() (string, error) { return build("oar-under-test", false) })
-	raceBuild  = sync.OnceValues(func() (string, error) { return build("oar-under-test-race", true) })
-)
+// builds has the program with and without the race detector.
+var builds = map[bool]func() (string, error){
+	false: sync.OnceValues(func() (string, error) { return build("oar-under-test") }),
+	true:  sync.OnceValues(func() (string, error) { return build("oar-under-test-race", "-race=true") }),
+}
 
-func build(name string, race bool) (string, error) {
-	_, file, _, _ := runtime.Caller(0)
-	root := filepath.Join(filepath.Dir(file), "..", "..", "..")
-	// A fixed place lets the packages' tests share one build.
-	path := filepath.Join(root, "bin", name)
+// build uses a fixed place, so that the packages' tests share one build.
+func build(name string, flags ...string) (string, error) {
+	path := filepath.Join(process.Root(), "bin", name)
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return "", err
 	}
@@ -41,14 +37,7 @@ func build(name string, race bool) (string, error) {
 		return "", err
 	}
 	defer lock.Close()
-	cmd := exec.CommandContext(context.Background(), "go", "build", fmt.Sprint("-race=", race), "-o", path, "./cmd/oar")
-	if cmd.Dir = root; !race {
-		cmd.Env = append(os.Environ(), "CGO_ENABLED=0") // as in a release
-	}
-	if output, err := cmd.CombinedOutput(); err != nil {
-		return "", fmt.Errorf("%w: %s", err, output)
-	}
-	return path, nil
+	return path, process.Build(context.Background(), path, process.RelayPackage, flags...)
 }
 
 // Binary returns the path of the built program, which has the race detector if the test has.
@@ -59,11 +48,7 @@ func Binary(tb testing.TB) string {
 
 func binary(tb testing.TB, race bool) string {
 	tb.Helper()
-	built := plainBuild
-	if race {
-		built = raceBuild
-	}
-	path, err := built()
+	path, err := builds[race]()
 	require.NoError(tb, err)
 	return path
 }
@@ -104,100 +89,37 @@ func (h *Host) Command(args ...string) *exec.Cmd {
 // A Process is a running oar. Its Client is nil for a worker.
 type Process struct {
 	*Client
-	tb     testing.TB
-	cmd    *exec.Cmd
-	output lockedBuffer
-	exited chan struct{}
+	*process.Process
+	tb testing.TB
 }
-
-var ready = regexp.MustCompile(`listening on (\S+)\n|Providers in pool`)
 
 // Start runs oar serve, api or worker until the test ends, and returns once it is ready.
 func (h *Host) Start(role string) *Process {
 	h.tb.Helper()
-	p := &Process{tb: h.tb, cmd: h.Command(role), exited: make(chan struct{})}
-	p.cmd.Stdout, p.cmd.Stderr, p.cmd.WaitDelay = &p.output, &p.output, time.Second
-	require.NoError(h.tb, p.cmd.Start())
-	go func() {
-		defer close(p.exited)
-		_ = p.cmd.Wait() // ExitCode tells
-	}()
+	started, addr, err := process.StartRelay(h.tb.Context(), h.Command(role), nil)
+	require.NoError(h.tb, err)
+	p := &Process{Process: started, tb: h.tb}
 	h.tb.Cleanup(p.cleanUp)
-	Eventually(h.tb, "oar is ready", func() bool {
-		require.False(h.tb, p.hasExited(), "oar %s exited", role)
-		return ready.MatchString(p.Output())
-	})
-	if url := ready.FindStringSubmatch(p.Output())[1]; url != "" {
-		p.Client = &Client{URL: url, HTTP: &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 64}}, tb: h.tb, patience: Patience}
+	if addr != "" {
+		p.Client = &Client{URL: "http://" + addr, HTTP: &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 64}}, tb: h.tb, patience: Patience}
 		h.tb.Cleanup(p.HTTP.CloseIdleConnections)
 	}
 	return p
 }
 
 func (p *Process) cleanUp() {
-	for deadline := time.Now().Add(Patience); !p.hasExited(); { // the second signal ends the grace
-		_ = p.cmd.Process.Signal(syscall.SIGTERM) // it may have exited meanwhile
-		select {
-		case <-p.exited:
-		case <-time.After(100 * time.Millisecond):
-		}
-		if time.Now().After(deadline) {
-			p.tb.Error("oar did not shut down")
-			p.Kill()
-		}
-	}
-	if p.tb.Failed() {
+	assert.NoError(p.tb, process.Await(context.Background(), Patience, "oar shuts down", func() bool {
+		p.Signal(syscall.SIGTERM) // the second one ends the grace
+		return p.Exited()
+	}))
+	if p.Kill(); p.tb.Failed() {
 		p.tb.Logf("oar printed:\n%s", p.Output())
 	}
-}
-
-func (p *Process) hasExited() bool {
-	select {
-	case <-p.exited:
-		return true
-	default:
-		return false
-	}
-}
-
-// PID is the process's id.
-func (p *Process) PID() int { return p.cmd.Process.Pid }
-
-// Output is all that the process has printed.
-func (p *Process) Output() string { return p.output.String() }
-
-// Signal sends the process a signal.
-func (p *Process) Signal(signal os.Signal) {
-	p.tb.Helper()
-	require.NoError(p.tb, p.cmd.Process.Signal(signal))
-}
-
-// Kill ends the process as kill -9 does.
-func (p *Process) Kill() {
-	_ = p.cmd.Process.Kill() // it may have exited already
-	<-p.exited
 }
 
 // ExitCode waits for the process to end.
 func (p *Process) ExitCode() int {
 	p.tb.Helper()
-	Eventually(p.tb, "oar exits", p.hasExited)
-	return p.cmd.ProcessState.ExitCode()
-}
-
-type lockedBuffer struct {
-	mu     sync.Mutex
-	buffer bytes.Buffer
-}
-
-func (b *lockedBuffer) Write(p []byte) (int, error) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return b.buffer.Write(p)
-}
-
-func (b *lockedBuffer) String() string {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return b.buffer.String()
+	Eventually(p.tb, "oar exits", p.Exited)
+	return p.Wait().ExitCode()
 }

@@ -4,6 +4,7 @@ package relaytest
 
 import (
 	"bytes"
+	"context"
 	"encoding/json"
 	"io"
 	"maps"
@@ -14,6 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/oar-relay/oar/functions"
+	"github.com/oar-relay/oar/internal/harness/process"
 	"github.com/oar-relay/oar/internal/turn"
 )
 
@@ -113,7 +115,5 @@ func (c *Client) Conversation(id string) *Conversation {
 // Eventually waits for something that no event announces.
 func Eventually(tb testing.TB, what string, holds func() bool) {
 	tb.Helper()
-	for deadline := time.Now().Add(Patience); !holds(); time.Sleep(20 * time.Millisecond) {
-		require.True(tb, time.Now().Before(deadline), "gave up waiting until %s", what)
-	}
+	require.NoError(tb, process.Await(context.Background(), Patience, what, holds))
 }

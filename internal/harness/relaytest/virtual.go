@@ -18,6 +18,7 @@ import (
 	"github.com/oar-relay/oar/internal/agent/agenttest"
 	"github.com/oar-relay/oar/internal/agent/demo"
 	"github.com/oar-relay/oar/internal/config"
+	"github.com/oar-relay/oar/internal/harness/process"
 	"github.com/oar-relay/oar/internal/server"
 	"github.com/oar-relay/oar/internal/store"
 	"github.com/oar-relay/oar/internal/store/embedded"
@@ -73,7 +74,7 @@ type Node struct {
 
 	t        *testing.T
 	link     link
-	log      lockedBuffer
+	log      process.Buffer
 	shutDown bool
 }
 

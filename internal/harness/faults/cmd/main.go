@@ -19,6 +19,7 @@ import (
 	"github.com/redis/go-redis/v9/logging"
 
 	"github.com/oar-relay/oar/internal/harness/faults"
+	"github.com/oar-relay/oar/internal/harness/process"
 )
 
 func main() {
@@ -86,12 +87,11 @@ func run() (err error) {
 }
 
 func build(ctx context.Context, o *faults.Options, shifted bool, flags ...string) error {
-	o.Recorder = filepath.Join(o.Dir, "recorder")
-	if err := faults.Build(ctx, o.Recorder, faults.RecorderPackage); err != nil || o.Relay != "" {
-		return err
+	if o.Relay != "" {
+		return nil
 	}
 	o.Relay = filepath.Join(o.Dir, "oar")
-	if err := faults.Build(ctx, o.Relay, faults.RelayPackage, flags...); err != nil || !shifted {
+	if err := process.Build(ctx, o.Relay, process.RelayPackage, flags...); err != nil || !shifted {
 		return err
 	}
 	o.ShiftedRelay = o.Relay + "-shifted"

@@ -2,6 +2,7 @@
 // It keeps no transcript and has no fencing, watches or recovery of its own.
 import { randomUUID, timingSafeEqual } from "node:crypto";
 import { createServer, type IncomingMessage, type ServerResponse } from "node:http";
+import type { AddressInfo } from "node:net";
 import { Redis } from "ioredis";
 import { play } from "./agent.js";
 import { Events } from "./events.js";
@@ -42,9 +43,7 @@ function answer(response: ServerResponse, status: number, body: object): void {
 
 async function route(request: IncomingMessage, response: ServerResponse): Promise<void> {
   const [, conversation = "", resource] = /^\/v1\/conversations\/([^/]+)\/(\w+)$/.exec(request.url ?? "") ?? [];
-  if (request.url === "/readyz") {
-    answer(response, 200, { redis: await redis.ping() });
-  } else if (!authorized(request)) {
+  if (!authorized(request)) {
     answer(response, 401, { detail: "wrong token" });
   } else if (request.method === "POST" && request.url === "/v1/conversations") {
     const id = randomUUID();
@@ -63,8 +62,10 @@ async function route(request: IncomingMessage, response: ServerResponse): Promis
 }
 
 const { hostname, port } = new URL(`http://${OAR_ADDR}`);
-createServer({ keepAliveTimeout: 0 }, (request, response) => {
+const server = createServer({ keepAliveTimeout: 0 }, (request, response) => {
   route(request, response).catch((error: unknown) => {
     answer(response, 500, { detail: String(error) });
   });
-}).listen(Number(port), hostname);
+}).listen(Number(port), hostname, () => {
+  console.log(`listening on http://${hostname}:${String((server.address() as AddressInfo).port)}`);
+});

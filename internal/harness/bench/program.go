@@ -3,7 +3,6 @@ package main
 import (
 	"bytes"
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -11,10 +10,12 @@ import (
 	"time"
 
 	"github.com/prometheus/procfs"
+
+	"github.com/oar-relay/oar/internal/harness/process"
 )
 
-// A process is measured through /proc, so the benchmark needs Linux.
-type process struct {
+// A program is measured through /proc, so the benchmark needs Linux.
+type program struct {
 	t    *trial
 	proc procfs.Proc
 	// stop shuts it down in good order, and returns once it is gone.
@@ -22,8 +23,8 @@ type process struct {
 }
 
 // command prepares a program that sees nothing of the user's environment or home.
-func (t *trial) command(env []string, program string, args ...string) *exec.Cmd {
-	cmd := exec.CommandContext(t.ctx, program, args...)
+func (t *trial) command(env []string, path string, args ...string) *exec.Cmd {
+	cmd := exec.CommandContext(t.ctx, path, args...)
 	cmd.Env = append([]string{"HOME=" + t.dir, "TMPDIR=" + t.dir}, env...)
 	cmd.Stderr = os.Stderr
 	return cmd
@@ -38,23 +39,22 @@ func (t *trial) output(cmd *exec.Cmd) []byte {
 	return output
 }
 
-// start runs a server, whose end before its time fails the trial.
-func (t *trial) start(cmd *exec.Cmd) *process {
-	t.check(cmd.Start())
+// adopt takes on a program that has just started. It ends with the trial, and fails it by ending sooner.
+func (t *trial) adopt(p *process.Process, err error) *program {
+	t.check(err)
+	context.AfterFunc(t.ctx, p.Kill)
 	wanted, unwant := context.WithCancel(t.ctx)
-	gone := make(chan struct{})
 	t.running.Go(func() {
-		defer close(gone)
-		if err := cmd.Wait(); wanted.Err() == nil {
-			t.fail(errors.Join(fmt.Errorf("%s ended", cmd), err))
+		if state := p.Wait(); wanted.Err() == nil {
+			t.fail(fmt.Errorf("a program ended with %s:\n%s", state, p.Output()))
 		}
 	})
 	stop := func() {
 		unwant()
-		t.check(cmd.Process.Signal(syscall.SIGTERM))
-		<-gone
+		p.Signal(syscall.SIGTERM)
+		p.Wait()
 	}
-	return &process{t: t, proc: t.proc(cmd.Process.Pid), stop: stop}
+	return &program{t: t, proc: t.proc(p.PID()), stop: stop}
 }
 
 func (t *trial) proc(pid int) procfs.Proc {
@@ -65,7 +65,7 @@ func (t *trial) proc(pid int) procfs.Proc {
 
 // cpu adds up the threads, whose time is exact, and the children that have ended, such as the one
 // in which Redis rewrites its log.
-func (p *process) cpu() time.Duration {
+func (p *program) cpu() time.Duration {
 	const tick = 10 * time.Millisecond
 	stat, err := p.proc.Stat()
 	p.t.check(err)
@@ -81,7 +81,7 @@ func (p *process) cpu() time.Duration {
 }
 
 // megabytes returns the resident size, now and at its peak.
-func (p *process) megabytes() (now, peak float64) {
+func (p *program) megabytes() (now, peak float64) {
 	status, err := p.proc.NewStatus()
 	p.t.check(err)
 	return float64(status.VmRSS) / 1e6, float64(status.VmHWM) / 1e6
@@ -93,7 +93,7 @@ type cost struct{ took, server, redis, driver time.Duration }
 func (c cost) cpu() time.Duration { return c.server + c.redis }
 
 func (r *relay) measure(work func()) cost {
-	driver, began := process{t: r.trial, proc: r.proc(os.Getpid())}, time.Now()
+	driver, began := program{t: r.trial, proc: r.proc(os.Getpid())}, time.Now()
 	read := func() cost {
 		c := cost{took: time.Since(began), server: r.server.cpu(), driver: driver.cpu()}
 		if r.redis != nil {
