@@ -38,7 +38,8 @@ func SizeOf(writes []Write) (size int) {
 	return size
 }
 
-// PoolSize is how many connections a client may hold.
+// PoolSize is how many connections a client may hold. Commits need them, so a store sends no
+// blocking command: it waits on subscriptions, which have connections of their own.
 const PoolSize = 64
 
 // Redis returns the backend for a redis:// or rediss:// URL. One with a master_name names Sentinels.

@@ -11,6 +11,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/oar-relay/oar/internal/turn"
+	"github.com/oar-relay/oar/internal/wake"
 )
 
 // ErrNoAnswer means that a worker did not answer a call.
@@ -68,7 +69,8 @@ func (s *Store) answer(ctx context.Context, call Call, inbox Inbox) error {
 	if err != nil {
 		return err
 	}
-	return s.writeWith(ctx, nil, command{"RPUSH", prefixAnswer + call.ID, encoded}, command{"EXPIRE", prefixAnswer + call.ID, 60})
+	key := prefixAnswer + call.ID
+	return s.writeWith(ctx, nil, command{"RPUSH", key, encoded}, command{"EXPIRE", key, 60}, command{"PUBLISH", s.channelAnswers(), call.ID})
 }
 
 // Call asks a worker and decodes its answer into result. It waits until ctx ends.
@@ -78,19 +80,27 @@ func (s *Store) Call(ctx context.Context, worker, name, argument string, result 
 	if err != nil {
 		return err
 	}
+	answered, stop := s.awaitAnswer(call.ID)
+	defer stop()
 	listeners, err := s.redis.Publish(ctx, s.channelWorker(worker), encoded).Result()
 	if err != nil {
 		return err
 	}
 	for listeners > 0 && ctx.Err() == nil {
-		popped, err := s.redis.BLPop(context.WithoutCancel(ctx), time.Second, prefixAnswer+call.ID).Result()
+		select {
+		case <-answered:
+		case <-time.After(answerCheck):
+		case <-ctx.Done():
+		}
+		// A read, unlike a pop, can be repeated if its reply is lost. The key expires.
+		stored, err := s.redis.LIndex(context.WithoutCancel(ctx), prefixAnswer+call.ID, 0).Result()
 		if errors.Is(err, redis.Nil) {
 			continue
 		} else if err != nil {
 			return err
 		}
 		var reply answer
-		if err := decode(popped[1], &reply); err != nil {
+		if err := decode(stored, &reply); err != nil {
 			return err
 		}
 		if reply.Refusal != nil {
@@ -99,4 +109,48 @@ func (s *Store) Call(ctx context.Context, worker, name, argument string, result 
 		return decode(string(reply.Result), result)
 	}
 	return ErrNoAnswer
+}
+
+// answerCheck is how late an answer can be if nothing announces it, as with a worker of an earlier build.
+const answerCheck = time.Second
+
+// callers are a process's calls that wait for an answer. They share one subscription, because a
+// blocking command for each would take the connections that commits need.
+type callers struct {
+	start   sync.Once
+	mu      sync.Mutex
+	waiting map[string]chan struct{} // by the call's id
+}
+
+// awaitAnswer returns a channel that is signalled when a call's answer may have been stored.
+func (s *Store) awaitAnswer(id string) (answered <-chan struct{}, stop func()) {
+	c := &s.callers
+	c.start.Do(func() {
+		c.waiting = map[string]chan struct{}{}
+		s.background.Go(func() { s.subscribe(s.ctx, s.channelAnswers(), c.wakeAll, c.wake) })
+	})
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.waiting[id] = make(chan struct{}, 1)
+	return c.waiting[id], func() {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		delete(c.waiting, id)
+	}
+}
+
+func (c *callers) wake(id string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if answered, ours := c.waiting[id]; ours {
+		wake.Signal(answered)
+	}
+}
+
+func (c *callers) wakeAll() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, answered := range c.waiting {
+		wake.Signal(answered)
+	}
 }

@@ -74,6 +74,7 @@ const (
 
 // Channels ignore Redis's database number, so their names carry it.
 func (s *Store) channelEvents() string          { return s.channelPrefix + "events" }
+func (s *Store) channelAnswers() string         { return s.channelPrefix + "answers" }
 func (s *Store) channelWorker(id string) string { return s.channelPrefix + "worker:" + id }
 
 // digest keeps text from users out of keys and fields.

@@ -59,6 +59,7 @@ type Store struct {
 	appends batch.Queue[*PendingChunk]
 	grown   *checkpoints
 	hub     hub
+	callers callers
 
 	ctx        context.Context // ends at Close
 	cancel     context.CancelFunc
