@@ -20,7 +20,7 @@ const (
 	prefixNotify = "notify:"
 	// sendsAtOnce is for each channel.
 	sendsAtOnce = 16
-	// The wait before another try doubles from the first to the last.
+	// The wait before another try doubles from the first to the last, unless the receiver asks for more.
 	firstResend, lastResend = 10 * time.Second, time.Hour
 	// maxResends is out of the way: the channel's patience ends first.
 	maxResends = 200
@@ -75,8 +75,9 @@ func (n *Notifier) Close() {
 	}
 }
 
-func resendDelay(resent int, _ error, _ *asynq.Task) time.Duration {
-	wait := min(firstResend<<min(resent, 16), lastResend)
+func resendDelay(resent int, err error, _ *asynq.Task) time.Duration {
+	asked := notify.RetryAfter(err) + time.Second // Asynq rounds down to the second
+	wait := max(min(firstResend<<min(resent, 16), lastResend), asked)
 	return wait + rand.N(wait/10) //nolint:gosec // it only spreads the tries
 }
 

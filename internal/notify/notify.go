@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"strconv"
 	"strings"
 	"time"
 
@@ -52,11 +53,45 @@ func statusOf(response *http.Response, err error) (int, error) {
 	} else if err != nil {
 		return 0, err
 	}
-	_ = response.Body.Close() // only the status counts
+	_ = response.Body.Close() // its content does not count
 	if response.StatusCode/100 != 2 {
-		err = fmt.Errorf("the receiver answered %d", response.StatusCode)
+		err = &statusError{status: response.StatusCode, retryAfter: retryAfterIn(response.Header)}
 	}
 	return response.StatusCode, err
+}
+
+type statusError struct {
+	status     int
+	retryAfter time.Duration
+}
+
+func (e *statusError) Error() string { return fmt.Sprintf("the receiver answered %d", e.status) }
+
+// maxRetryAfter is less than any channel's patience, so that one answer cannot use that up.
+const maxRetryAfter = 6 * time.Hour
+
+// RetryAfter returns how long the receiver asked to be left alone when a Send failed with err, or 0.
+func RetryAfter(err error) time.Duration {
+	if answer, ok := errors.AsType[*statusError](err); ok {
+		return answer.retryAfter
+	}
+	return 0
+}
+
+func retryAfterIn(header http.Header) time.Duration {
+	value := header.Get("Retry-After")
+	if seconds, err := strconv.ParseUint(value, 10, 32); err == nil || errors.Is(err, strconv.ErrRange) {
+		return min(time.Duration(seconds)*time.Second, maxRetryAfter)
+	}
+	until, err := http.ParseTime(value)
+	if err != nil {
+		return 0
+	}
+	now, err := http.ParseTime(header.Get("Date")) // the receiver's clock may not be ours
+	if err != nil {
+		now = time.Now()
+	}
+	return min(max(until.Sub(now), 0), maxRetryAfter)
 }
 
 // derive returns 32 bytes that are particular to a secret and a purpose, and reveal neither.

@@ -1,6 +1,7 @@
 package notify
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"crypto/aes"
@@ -14,6 +15,7 @@ import (
 	"net/http"
 	"strings"
 	"time"
+	"unicode"
 
 	"code.dny.dev/ssrf"
 	webpush "github.com/SherClockHolmes/webpush-go"
@@ -40,7 +42,7 @@ type Push struct {
 	identity *ecdh.PrivateKey
 	// vault seals subscriptions, since whoever knows an endpoint and its keys is half way to the device.
 	vault  cipher.AEAD
-	client *http.Client
+	client *tokenReuser
 }
 
 // publicOnly refuses loopback, private and all other special addresses: a client chooses the endpoint.
@@ -62,7 +64,7 @@ func NewPush(options PushOptions) (*Push, error) {
 		return nil, err
 	}
 	vault, err := cipher.NewGCMWithRandomNonce(block)
-	return &Push{PushOptions: options, identity: identity, vault: vault, client: newClient(options.Transport)}, err
+	return &Push{PushOptions: options, identity: identity, vault: vault, client: newTokenReuser(newClient(options.Transport))}, err
 }
 
 // PublicKey is the applicationServerKey that a browser subscribes with.
@@ -96,7 +98,8 @@ func (p *Push) Send(ctx context.Context, notification turn.Notification) error {
 	status, err := statusOf(webpush.SendNotificationWithContext(ctx, payload,
 		&webpush.Subscription{Endpoint: subscription.Endpoint, Keys: webpush.Keys{Auth: subscription.Auth, P256dh: subscription.P256dh}},
 		&webpush.Options{
-			HTTPClient: p.client, Subscriber: p.contact(), TTL: int(p.Patience().Seconds()), Urgency: webpush.UrgencyHigh,
+			HTTPClient: p.client, RecordSize: pushBytes,
+			Subscriber: p.contact(), TTL: int(p.Patience().Seconds()), Urgency: webpush.UrgencyHigh,
 			VAPIDPublicKey: p.PublicKey(), VAPIDPrivateKey: base64.RawURLEncoding.EncodeToString(p.identity.Bytes()),
 		}))
 	switch {
@@ -125,8 +128,23 @@ type alert struct {
 	Tag string `json:"tag"`
 }
 
-// JSON can make six bytes of one, and a push holds under 4 kB.
-const maxTitleBytes, maxBodyBytes = 120, 400
+const (
+	// pushBytes is what every push is padded to. The standard's 4,096 are too many for Firefox on
+	// Android: Mozilla passes a push on in base64, within a message of that size.
+	pushBytes = 2048
+	// These fit even if JSON doubles them.
+	maxTitleBytes, maxBodyBytes = 120, 400
+)
+
+// excerpt replaces control characters, which show as nothing and take six bytes in JSON.
+func excerpt(text string, limit int) string {
+	return turn.Clip(strings.Map(func(r rune) rune {
+		if unicode.IsControl(r) && r != '\n' {
+			return ' '
+		}
+		return r
+	}, text), limit)
+}
 
 // compose returns nil if the news is out of date: its card was closed, or its conversation deleted.
 func (p *Push) compose(ctx context.Context, notification turn.Notification) ([]byte, error) {
@@ -144,10 +162,14 @@ func (p *Push) compose(ctx context.Context, notification turn.Notification) ([]b
 	if body == "" {
 		return nil, nil
 	}
-	return json.Marshal(alert{
-		Title: turn.Clip(cmp.Or(state.Title, "OAR"), maxTitleBytes), Body: turn.Clip(body, maxBodyBytes),
+	var payload bytes.Buffer
+	encoder := json.NewEncoder(&payload)
+	encoder.SetEscapeHTML(false)
+	err = encoder.Encode(alert{
+		Title: excerpt(cmp.Or(state.Title, "OAR"), maxTitleBytes), Body: excerpt(body, maxBodyBytes),
 		URL: pathOf(state.ID), Tag: notification.ID,
 	})
+	return payload.Bytes(), err
 }
 
 func summary(notification turn.Notification, message *turn.Message) string {

@@ -72,7 +72,7 @@ type alert struct{ Title, Body, URL, Tag string }
 // decrypt opens a push as RFC 8291 tells a browser to.
 func (b *browser) decrypt(push request) (shown alert) {
 	b.t.Helper()
-	require.LessOrEqual(b.t, len(push.body), 4096, "more than a push service has to take")
+	require.LessOrEqual(b.t, len(push.body), 2500, "more than Mozilla passes on to Firefox on Android")
 	salt, sender, sealed := push.body[:16], push.body[21:86], push.body[86:]
 	shared := must(b.key.ECDH(must(ecdh.P256().NewPublicKey(sender))))
 	secret := must(hkdf.Key(sha256.New, shared, b.auth, "WebPush: info\x00"+string(b.key.PublicKey().Bytes())+string(sender), 32))
@@ -149,6 +149,42 @@ func TestTheLongestTextStillFitsAPush(t *testing.T) {
 		phone := newBrowser(t, "https://push.test/phone").subscribe(relay.Client)
 		relay.Create(relaytest.JSON{"title": strings.Repeat("<", 200)}).Send(strings.Repeat("<", 50_000))
 		assert.Regexp(t, `^echo: <+…$`, phone.only(service.after(time.Second)).Body)
+		for _, costly := range []string{`"`, "\x1b", "\u2028"} {
+			relay.Create(relaytest.JSON{"title": strings.Repeat(`"`, 200)}).Send("a" + strings.Repeat(costly, 1000) + "z")
+			assert.Regexp(t, `^echo: a.+…$`, phone.only(service.after(time.Second)).Body)
+		}
+	})
+}
+
+func TestEachPushServiceGetsOneTokenForHoursAndNeverAnExpiredOne(t *testing.T) {
+	relaytest.Virtual(t, func(t *testing.T, world *relaytest.World) {
+		world.Env["OAR_HEARTBEAT_INTERVAL"], world.Env["OAR_JANITOR_INTERVAL"], world.Env["OAR_OFFLINE_TIMEOUT"] = "5m", "5m", "20m"
+		service, relay := listen(world), world.Serve()
+		for _, endpoint := range []string{"https://push.test/phone", "https://push.test/tablet", "https://other.test/laptop"} {
+			newBrowser(t, endpoint).subscribe(relay.Client)
+		}
+		tokens := map[string]bool{}
+		push := func() {
+			relay.Create(nil).Send("hello")
+			pushes := service.after(time.Second)
+			require.Len(t, pushes, 3)
+			for _, push := range pushes {
+				text, _, _ := strings.Cut(strings.TrimPrefix(push.header.Get("Authorization"), "vapid t="), ", k=")
+				token, _, err := jwt.NewParser().ParseUnverified(text, jwt.MapClaims{})
+				require.NoError(t, err)
+				audience := jwt.WithAudience("https://" + must(url.Parse(push.url)).Host)
+				require.NoError(t, jwt.NewValidator(audience, jwt.WithExpirationRequired()).Validate(token.Claims))
+				assert.Greater(t, time.Until(must(token.Claims.GetExpirationTime()).Time), 5*time.Hour)
+				tokens[text] = true
+			}
+		}
+		push()
+		time.Sleep(time.Hour)
+		push()
+		assert.Len(t, tokens, 2)
+		time.Sleep(6 * time.Hour)
+		push()
+		assert.Len(t, tokens, 4)
 	})
 }
 

@@ -20,6 +20,7 @@ type receiver struct {
 	mu       sync.Mutex
 	requests []request
 	statuses map[string]int // by URL; 200 for any other
+	header   http.Header    // of every answer
 }
 
 type request struct {
@@ -33,7 +34,7 @@ type request struct {
 const hang = -1
 
 func listen(world *relaytest.World) *receiver {
-	r := &receiver{statuses: map[string]int{}}
+	r := &receiver{statuses: map[string]int{}, header: http.Header{"Location": {"https://elsewhere.test/"}}}
 	world.Outbound = r
 	return r
 }
@@ -51,7 +52,7 @@ func (r *receiver) RoundTrip(sent *http.Request) (*http.Response, error) {
 		<-sent.Context().Done()
 		return nil, sent.Context().Err()
 	}
-	return &http.Response{StatusCode: status, Header: http.Header{"Location": {"https://elsewhere.test/"}}, Body: http.NoBody}, err
+	return &http.Response{StatusCode: status, Header: r.header, Body: http.NoBody}, err
 }
 
 func (r *receiver) answer(url string, status int) {

@@ -95,6 +95,39 @@ func TestAWebhookIsTriedAgainWithTheSameIDAndBodyAndOnlyWhereItFailed(t *testing
 	})
 }
 
+func TestTheNextTryWaitsAsLongAsTheReceiverAsksWithinBounds(t *testing.T) {
+	for name, c := range map[string]struct {
+		retryAfter, date string
+		wait             time.Duration
+	}{
+		"seconds":                 {"120", "", 2 * time.Minute},
+		"a date":                  {"Sat, 01 Jan 2000 00:05:00 GMT", "", 5 * time.Minute}, // virtual time starts that day
+		"a date by another clock": {"Tue, 01 Jun 1999 10:03:00 GMT", "Tue, 01 Jun 1999 10:00:00 GMT", 3 * time.Minute},
+		"too long":                {"99999999999999999999999", "", 6 * time.Hour},
+		"sooner than our own":     {"0", "", 10 * time.Second},
+		"past":                    {"Tue, 01 Jun 1999 10:03:00 GMT", "", 10 * time.Second},
+		"unreadable":              {"-5", "", 10 * time.Second},
+	} {
+		t.Run(name, func(t *testing.T) {
+			relaytest.Virtual(t, func(t *testing.T, world *relaytest.World) {
+				receiver := listenForWebhooks(world, hook)
+				receiver.header.Set("Retry-After", c.retryAfter)
+				receiver.header.Set("Date", c.date)
+				relay := world.Serve()
+				phone := newBrowser(t, "https://push.test/phone").subscribe(relay.Client)
+				receiver.answer(hook, http.StatusServiceUnavailable)
+				receiver.answer(phone.endpoint, http.StatusTooManyRequests)
+				relay.Create(nil).Send("hello")
+				require.Len(t, receiver.after(c.wait-time.Second), 2)
+
+				receiver.answer(hook, http.StatusOK)
+				receiver.answer(phone.endpoint, http.StatusCreated)
+				assert.Equal(t, []string{hook, phone.endpoint}, urlsOf(receiver.after(c.wait/10+20*time.Second)))
+			})
+		})
+	}
+}
+
 func TestAWebhookIsGivenUpAfterThreeDaysOrA410(t *testing.T) {
 	relaytest.Virtual(t, func(t *testing.T, world *relaytest.World) {
 		receiver, relay := listenForWebhooks(world, hook, otherHook), world.Serve()
