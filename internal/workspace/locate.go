@@ -84,6 +84,9 @@ func withoutLinks(path string) string {
 }
 
 func readOnly(folder string) bool {
+	if info, err := os.Stat(folder); err == nil && info.Mode()&0o222 == 0 {
+		return true // root could write all the same, but is not meant to
+	}
 	probe, err := os.MkdirTemp(folder, "oar-")
 	if err == nil {
 		_ = os.Remove(probe) // git ignores one that stays

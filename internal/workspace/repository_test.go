@@ -106,9 +106,6 @@ func TestReadOnlyRepositoryIsCloned(t *testing.T) {
 	}
 	chmod(0o500)
 	defer chmod(0o700)
-	if !readOnly(f.repo) {
-		t.Skip("permissions do not bind this user")
-	}
 	f.commit(f.prepare("c1", Source{Repo: f.repo}).Path, "a.txt", "work")
 	require.Empty(t, f.sh(f.repo, "branch", "--list", "oar/*"))
 }

@@ -164,3 +164,18 @@ func TestDeletingKeepsWorkThatExistsNowhereElseAndRemovesTheRest(t *testing.T) {
 	assert.Equal(t, "words", read(t, filepath.Join(dirty.Workspace, "draft")))
 	assert.Equal(t, merged.ID, r.git("log", "-1", "--format=%s"))
 }
+
+func TestASubfolderAsRepoPutsTheAgentInThatFolderOfAWorktree(t *testing.T) {
+	agenttest.Need(t, "git")
+	r := prepare(t, demo, play{}.Script).serve()
+	require.NoError(t, os.Mkdir(r.path("shop"), 0o700))
+	put(t, r.path("shop/README"), "Ahoy.")
+	r.makeRepository()
+	c := r.Create(object{"repo": r.path("shop")})
+	say(c, "hello")
+	assert.Equal(t, filepath.Join(r.folders()[0], "shop"), c.Get().Workspace)
+	assert.Equal(t, "Ahoy.", read(t, filepath.Join(c.Get().Workspace, "README")))
+
+	r.delete(c)
+	r.awaitClearUp(0, 0, 0)
+}
