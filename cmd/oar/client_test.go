@@ -120,6 +120,34 @@ func TestAConversationWorksInTheCurrentFolderAndCanBeContinued(t *testing.T) {
 	assert.Contains(t, s.fails(exitError, "send", "-p", "demo", "-w", "absent", "hi"), filepath.Join(s.folder, "absent"))
 }
 
+func TestARelativeRepoIsTakenAsGitTakesIt(t *testing.T) {
+	s := newShell(t, nil)
+	s.Start("serve")
+	for typed, want := range map[string]string{
+		"app": filepath.Join(s.folder, "app"), "./a:b": filepath.Join(s.folder, "a:b"), "~/app": "~/app",
+		"file:///absent": "file:///absent",
+	} {
+		s.ok("send", "-p", "demo", "--no-wait", "--label", "typed="+typed, "--repo", typed, "hi")
+		assert.Equal(t, want, parsed[[]openapi.Conversation](t, s.ok("ls", "--label", "typed="+typed, "--json"))[0].Repo)
+	}
+}
+
+func TestARelayThatListensEverywhereSaysSoAndItsLinkWorks(t *testing.T) {
+	const everywhere = "listens on every network interface"
+	for addr, shown := range map[string]string{":0": "0.0.0.0", `"0.0.0.0:0"`: "0.0.0.0", "[::]:0": "[::]"} {
+		s := newShell(t, rt.Env{"OAR_ADDR": addr, "OAR_TOKEN": `"` + rt.Token + `"`, "OAR_URL": `""`})
+		relay := s.Start("serve")
+		port, found := strings.CutPrefix(relay.URL, "http://"+shown+":")
+		require.True(t, found, relay.URL)
+		rt.Eventually(t, "it says where to sign in", func() bool { return strings.Contains(relay.Output(), "Sign in at http://127.0.0.1:"+port) })
+		assert.Contains(t, relay.Output(), everywhere)
+
+		link := s.ok("url")
+		assert.Equal(t, "http://127.0.0.1:"+port+"/#token="+rt.Token+"\n", link)
+		assert.Contains(t, s.ok("doctor"), everywhere)
+	}
+}
+
 func TestAPromptIsReadAsPeopleSaveIt(t *testing.T) {
 	s := newShell(t, nil)
 	s.Start("serve")

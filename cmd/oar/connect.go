@@ -25,13 +25,26 @@ import (
 type address struct {
 	URL       string `json:"url"`
 	PublicURL string `json:"public_url,omitempty"`
+	// Everywhere says that the relay listens on every network interface, though URL names loopback.
+	Everywhere bool `json:"everywhere,omitempty"`
 }
+
+// addressOf says how this machine reaches a listening address.
+func addressOf(addr, publicURL string) address {
+	host, port, _ := net.SplitHostPort(addr) // a listener's address has both, and so has OAR_ADDR
+	if host == "" || net.ParseIP(host).IsUnspecified() {
+		return address{URL: "http://127.0.0.1:" + port, PublicURL: publicURL, Everywhere: true}
+	}
+	return address{URL: "http://" + addr, PublicURL: publicURL}
+}
+
+const listensEverywhere = "The relay listens on every network interface, so other machines can reach it, over plain HTTP."
 
 func addressPath(c *config.Config) string { return filepath.Join(c.DataDir, "address.json") }
 
 // announce records where this relay listens, until withdraw is called.
 func announce(c *config.Config, addr net.Addr) (withdraw func(), err error) {
-	content, err := json.Marshal(address{URL: localURL(addr.String()), PublicURL: c.PublicURL})
+	content, err := json.Marshal(addressOf(addr.String(), c.PublicURL))
 	if err != nil {
 		return nil, err
 	}
@@ -43,8 +56,9 @@ func localAddress(c *config.Config, environ map[string]string) address {
 	var announced address
 	content, _ := os.ReadFile(addressPath(c))
 	_ = json.Unmarshal(content, &announced) // without a readable one, the configuration decides
-	if named := strings.TrimSpace(environ["OAR_ADDR"]) != "" && !strings.HasSuffix(c.Addr, ":0"); named || announced.URL == "" {
-		announced.URL = localURL(c.Addr)
+	named := config.Clean(environ["OAR_ADDR"]) != "" && !strings.HasSuffix(c.Addr, ":0")
+	if configured := addressOf(c.Addr, announced.PublicURL); announced.URL == "" || named && configured.URL != announced.URL {
+		announced = configured
 	}
 	announced.PublicURL = cmp.Or(c.PublicURL, announced.PublicURL)
 	return announced

@@ -48,10 +48,13 @@ It exits with 0 if the relay has a worker, 1 if it has none or refuses, and 6 if
 		d := &diagnosis{Pools: []poolDiagnosis{}, Warnings: config.Warnings(environ)}
 		relay, verdict := connect(environ)
 		var err error
-		if status, ok := errors.AsType[*exitStatus](verdict); ok && status.code == exitUnreachable && environ["OAR_URL"] == "" {
+		if status, ok := errors.AsType[*exitStatus](verdict); ok && status.code == exitUnreachable && config.Clean(environ["OAR_URL"]) == "" {
 			err = d.examineMachine(cmd.Context(), environ)
 		} else if err = verdict; err == nil {
 			err = d.examineRelay(cmd.Context(), relay)
+			if t, _ := findRelay(environ); t.Everywhere { // connect has just found it
+				d.Warnings = append(d.Warnings, listensEverywhere)
+			}
 		}
 		if err != nil {
 			return err

@@ -19,8 +19,15 @@ import (
 
 // greet says where the relay is. Only a terminal gets the token, as anything else may be a log.
 func greet(out io.Writer, c *config.Config, addr net.Addr, tokenGiven bool) {
-	address := cmp.Or(c.PublicURL, localURL(addr.String()))
-	fmt.Fprintf(out, "OAR is listening on %s\n", localURL(addr.String()))
+	local := addressOf(addr.String(), c.PublicURL)
+	if local.Everywhere {
+		host, _, _ := net.SplitHostPort(c.Addr) // the listener calls them all [::]
+		_, port, _ := net.SplitHostPort(addr.String())
+		fmt.Fprintf(out, "OAR is listening on http://%s\n%s\n", net.JoinHostPort(cmp.Or(host, "0.0.0.0"), port), listensEverywhere)
+	} else {
+		fmt.Fprintf(out, "OAR is listening on %s\n", local.URL)
+	}
+	address := cmp.Or(local.PublicURL, local.URL)
 	switch {
 	case isTerminal(out):
 		fmt.Fprintf(out, "\nSign in: %s\n", signInLink(address, c.Token))
@@ -33,14 +40,6 @@ func greet(out io.Writer, c *config.Config, addr net.Addr, tokenGiven bool) {
 
 // signInLink carries the token in the fragment, which a browser sends to no server.
 func signInLink(address, token string) string { return address + "/#token=" + url.QueryEscape(token) }
-
-// localURL is how this machine reaches a listening address.
-func localURL(addr string) string {
-	if host, port, err := net.SplitHostPort(addr); err == nil && (host == "" || net.ParseIP(host).IsUnspecified()) {
-		addr = net.JoinHostPort("127.0.0.1", port)
-	}
-	return "http://" + addr
-}
 
 func isTerminal(stream any) bool {
 	file, ok := stream.(*os.File)

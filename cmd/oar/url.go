@@ -39,7 +39,9 @@ The link holds the token: whoever has it can run agents on the relay.`,
 			}
 		}
 		err = out.result(map[string]string{"url": link}, "%s", link)
-		if isLoopback(link) {
+		if isLoopback(link) && t.Everywhere {
+			out.aside("%s There, put this machine's name in the link. For a phone, put the relay behind HTTPS and set OAR_PUBLIC_URL.", listensEverywhere)
+		} else if isLoopback(link) {
 			out.aside("This address works on this machine only. For a phone, put the relay behind HTTPS and set OAR_PUBLIC_URL.")
 		}
 		return err

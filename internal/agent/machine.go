@@ -7,6 +7,7 @@ import (
 	"runtime"
 	"strings"
 
+	"github.com/oar-relay/oar/internal/config"
 	"github.com/oar-relay/oar/internal/launcher"
 )
 
@@ -22,8 +23,16 @@ func NewMachine(env map[string]string, dataDir string) Machine {
 	return Machine{Launcher: launcher.Launcher{Env: env}, DataDir: dataDir}
 }
 
-// Get returns a variable without the spaces and line ends that pasting leaves around it.
-func (m Machine) Get(name string) string { return strings.TrimSpace(m.Env[name]) }
+// Get returns a variable without the spaces and quotes that pasting and env files leave around it.
+func (m Machine) Get(name string) string { return config.Clean(m.Env[name]) }
+
+// CommandLine is Get for a variable that holds one. The quotes around a program's path are its own.
+func (m Machine) CommandLine(name string) string {
+	if m.Find(name) != "" {
+		return strings.TrimSpace(m.Env[name])
+	}
+	return m.Get(name)
+}
 
 // Home is the user's home folder.
 func (m Machine) Home() string { return cmp.Or(m.Get("HOME"), m.Get("USERPROFILE")) }

@@ -22,7 +22,7 @@ import (
 
 // Config holds every OAR_ variable. The doc tags are the configuration reference.
 type Config struct {
-	Addr      string `env:"OAR_ADDR" envDefault:"127.0.0.1:3333" doc:"Where the API listens."`
+	Addr      string `env:"OAR_ADDR" envDefault:"127.0.0.1:3333" doc:"Where the API listens. With no host, 0.0.0.0 or [::], that is every network interface."`
 	PublicURL string `env:"OAR_PUBLIC_URL" doc:"The address behind a proxy or tunnel, for links, notifications and the origin check."`
 	Token     string `env:"OAR_TOKEN" doc:"The access token: 16 characters or more. If unset, one is generated and kept in the data folder; oar api requires it."`
 	URL       string `env:"OAR_URL" doc:"The relay that client commands talk to. If unset, the one on this machine."`

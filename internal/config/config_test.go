@@ -56,6 +56,25 @@ func TestStallWindowsFollowTheIdleOneUnlessSet(t *testing.T) {
 	assert.Equal(t, turn.Stall{Idle: 10 * time.Second, Model: 25 * time.Second}, c.Rules(nil).Stall)
 }
 
+func TestAValueLosesOnePairOfQuotes(t *testing.T) {
+	plain := env{
+		"OAR_ADDR": ":3333", "OAR_TOKEN": "0123456789abcdef", "OAR_DATA_DIR": "~/my data", "OAR_CONCURRENCY": "2", "OAR_RETENTION": "",
+		"OAR_WEBHOOK_URLS": "https://a.test,https://b.test", "OAR_WEBHOOK_SECRET": webhookSecret, "OAR_ACP_COMMAND": "agent --acp",
+	}
+	for _, quote := range []string{`"`, "'"} {
+		quoted := env{}
+		for name, value := range plain {
+			quoted[name] = quote + value + quote + "\r"
+		}
+		assert.Equal(t, load(t, plain), load(t, quoted))
+	}
+	for _, kept := range []string{`"/my agent" "--acp"`, `"a'`, `"`, `agent "x"`} {
+		assert.Equal(t, kept, config.Clean(kept))
+	}
+	_, err := config.Load(env{"OAR_DATA_DIR": `"/data" # the volume`})
+	assert.EqualError(t, err, "OAR_DATA_DIR starts with a quote that does not close at its end")
+}
+
 func TestABadValueNamesItsVariableAndWhatItTakes(t *testing.T) {
 	for setting, takes := range map[string]string{
 		"OAR_ADDR=3333":                              "a host and a port",

@@ -67,7 +67,7 @@ func kept(path, initial string) (string, error) {
 	}
 	defer lock.Close()
 	content, err := os.ReadFile(path)
-	if value := clean(string(content)); value != "" || err != nil && !errors.Is(err, fs.ErrNotExist) {
+	if value := trim(string(content)); value != "" || err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return value, err
 	}
 	return initial, os.WriteFile(path, []byte(initial+"\n"), 0o600)

@@ -23,7 +23,7 @@ const longest = 10 * 365 * 24 * time.Hour
 func parse(c *Config, environ map[string]string) error {
 	trimmed := map[string]string{}
 	for name, value := range environ {
-		if value = clean(value); value != "" {
+		if value = Clean(value); value != "" {
 			trimmed[name] = value
 		}
 	}
@@ -43,16 +43,31 @@ func parse(c *Config, environ map[string]string) error {
 	}
 	var errs []error
 	for field, value := range reflect.ValueOf(c).Elem().Fields() {
+		name := field.Tag.Get("env")
 		if takes, inRange := expectation(field, value); unreadable[field.Name] || !inRange {
-			name := field.Tag.Get("env")
 			errs = append(errs, fmt.Errorf("%s takes %s, not %q", name, takes, trimmed[name]))
+		} else if strings.HasSuffix(name, "_DIR") && strings.IndexAny(trimmed[name], `"'`) == 0 { // it would pass for a relative path
+			errs = append(errs, fmt.Errorf("%s starts with a quote that does not close at its end", name))
 		}
 	}
 	return errors.Join(errs...)
 }
 
-// clean removes what editors and pasting leave around a value.
-func clean(value string) string { return strings.TrimSpace(strings.TrimPrefix(value, "\ufeff")) }
+// Clean removes what editors, pasting and env files leave around a variable's value: spaces, line
+// ends, a byte order mark and one pair of quotes. The quotes of "a" "b" are no such pair.
+func Clean(value string) string {
+	value = trim(value)
+	for _, quote := range []string{`"`, "'"} {
+		if rest, ok := strings.CutPrefix(value, quote); ok {
+			if inside, after, closed := strings.Cut(rest, quote); closed && after == "" {
+				return trim(inside)
+			}
+		}
+	}
+	return value
+}
+
+func trim(text string) string { return strings.TrimSpace(strings.TrimPrefix(text, "\ufeff")) }
 
 func expectation(field reflect.StructField, value reflect.Value) (takes string, inRange bool) {
 	least := cmp.Or(field.Tag.Get("min"), "0")
@@ -82,7 +97,7 @@ func Warnings(environ map[string]string) []string {
 		known = append(known, field.Tag.Get("env"))
 	}
 	for _, name := range slices.Sorted(maps.Keys(environ)) {
-		upper := strings.ToUpper(clean(name))
+		upper := strings.ToUpper(trim(name))
 		if !strings.HasPrefix(upper, "OAR_") || slices.Contains(known, name) {
 			continue
 		}

@@ -5,10 +5,12 @@ package launcher
 import (
 	"context"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/oar-relay/oar/internal/agent/proc"
+	"github.com/oar-relay/oar/internal/config"
 )
 
 // A Launcher starts programs in the worker's environment, less what is not theirs to see.
@@ -62,11 +64,19 @@ func (l Launcher) Environ(own ...string) []string {
 	return environ(l.visible())
 }
 
+// accessSetting matches the names of keys, addresses and paths, for which quotes around the value
+// can only come from an env file. In any other variable they may be meant.
+var accessSetting = regexp.MustCompile(`(?i)_(KEY|TOKEN|URL|HOST|PROXY|CERTS|FILE|DIR|HOME)$`)
+
 func (l Launcher) visible() map[string]string {
 	env := map[string]string{}
 	for name, value := range l.Env {
 		starts := func(prefix string) bool { return strings.HasPrefix(strings.ToUpper(name), prefix) }
-		withheld := starts("OAR_") || slices.ContainsFunc(l.Withheld, starts) && !slices.ContainsFunc(l.Passed, starts)
+		owned := slices.ContainsFunc(l.Withheld, starts)
+		if (owned || accessSetting.MatchString(name)) && !strings.Contains(strings.TrimSpace(value), "\n") { // a PEM key needs its last line end
+			value = config.Clean(value)
+		}
+		withheld := starts("OAR_") || owned && !slices.ContainsFunc(l.Passed, starts)
 		if !withheld && !l.holdsRelaySecret(value) {
 			env[name] = value
 		}

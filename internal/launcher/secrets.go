@@ -5,6 +5,8 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+
+	"github.com/oar-relay/oar/internal/config"
 )
 
 // relaySecrets names the variables that hold the relay's own secrets.
@@ -21,7 +23,7 @@ const shortestSecret = 8
 // Values returns the secrets that the named variables hold.
 func (l Launcher) Values(names ...string) (secrets []string) {
 	for _, name := range names {
-		if value := strings.TrimSpace(l.Env[name]); len(value) >= shortestSecret {
+		if value := config.Clean(l.Env[name]); len(value) >= shortestSecret {
 			secrets = append(secrets, value)
 		}
 	}

@@ -37,7 +37,7 @@ var (
 func locateCustom(machine agent.Machine) (program, error) {
 	parser := shellwords.NewParser()
 	parser.ParseEnv, parser.ParseBacktick = false, false
-	words, err := parser.Parse(machine.Get(commandVariable))
+	words, err := parser.Parse(machine.CommandLine(commandVariable))
 	if err != nil || parser.Position >= 0 {
 		return program{}, turn.Faultf(turn.CodeNotInstalled,
 			"Correct %s: it has an open quote, or one of ; & | < > ( ) outside quotes. No shell runs it.", commandVariable)
