@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"regexp"
 	"strings"
+	"time"
 
 	"github.com/oar-relay/oar/internal/store"
 	"github.com/oar-relay/oar/internal/turn"
@@ -73,9 +74,7 @@ func (a *API) addConversations() {
 	handle(a, operation{
 		id: "killSession", route: "POST /v1/conversations/{id}/kill", tag: tag, summary: "Kill the session",
 		description: "Ends the agent and every process that it started, and fails a running turn. The next message starts a new agent with the history intact.",
-	}, func(ctx context.Context, in *InConversation) (*body[turn.Conversation], error) {
-		return a.changeConversation(ctx, in.ID, turn.Kill{})
-	})
+	}, a.killSession)
 
 	handle(a, operation{
 		id: "stopTask", route: "POST /v1/conversations/{id}/tasks/{task}/stop", tag: tag, summary: "Stop a background task",
@@ -166,4 +165,20 @@ func tidyLabels(labels map[string]string) (map[string]string, error) {
 		tidy[name] = value
 	}
 	return tidy, nil
+}
+
+// killSession gives the worker a moment to list the killed turn's changed files, but does not depend on it.
+func (a *API) killSession(ctx context.Context, in *InConversation) (*body[turn.Conversation], error) {
+	outcome, err := a.Store.Apply(ctx, in.ID, turn.Kill{})
+	if err != nil {
+		return nil, err
+	}
+	if killed := outcome.Message; killed != nil && outcome.State.Finalizing() != 0 && outcome.State.Dispatch != nil {
+		listed := func(*turn.Message) bool {
+			state, err := a.Store.State(ctx, in.ID)
+			return err != nil || state.Finalizing() == 0
+		}
+		_, _ = a.await(ctx, &InMessage{*in, turn.MessageID(killed.ID)}, 2*time.Second, listed) // the Kill stands either way
+	}
+	return respond(a.Store.View(ctx, outcome.State))
 }

@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"math"
-	"math/rand/v2"
 	"slices"
 	"strings"
 
@@ -85,46 +83,28 @@ func (n NewConversation) profile() (turn.Profile, error) {
 // place picks the conversation's pool: the least loaded one that has its provider and its folder.
 // Where no worker can say, the choice and the check are left to the first turn.
 func (a *API) place(ctx context.Context, profile *turn.Profile) error {
-	pools, err := a.candidates(ctx, profile)
+	relay, err := a.Store.Relay(ctx)
+	var unfinished map[string]int
+	if err == nil && len(relay.Pools()) > 1 {
+		unfinished, err = a.Store.PoolLoad(ctx)
+	}
 	if err != nil {
 		return err
 	}
 	var missing error
-	for _, pool := range pools {
+	for _, pool := range relay.PoolsFor(*profile, unfinished) {
 		if profile.Workspace != "" {
-			folder, err := pool.Resolve(ctx, profile.Workspace)
+			folder, err := jobs.NewPool(a.Store, relay, pool).Resolve(ctx, profile.Workspace)
 			if _, refused := errors.AsType[*turn.Refusal](err); refused {
 				missing = err
 				continue
 			}
 			profile.Workspace = cmp.Or(folder, profile.Workspace)
 		}
-		if profile.Workspace != "" || pool.Capacity(profile.Provider) > 0 {
-			profile.Pool = pool.Name
+		if profile.Workspace != "" || relay.Capacity(pool, profile.Provider) > 0 {
+			profile.Pool = pool
 		}
 		return nil
 	}
 	return missing
-}
-
-// candidates returns the pools that may take a conversation, best first.
-func (a *API) candidates(ctx context.Context, profile *turn.Profile) ([]*jobs.Pool, error) {
-	pools, err := jobs.Pools(ctx, a.Store)
-	if profile.Pool != "" {
-		pools = slices.DeleteFunc(pools, func(p *jobs.Pool) bool { return p.Name != profile.Pool })
-	}
-	if err != nil || len(pools) < 2 {
-		return pools, err
-	}
-	unfinished, err := a.Store.PoolLoad(ctx)
-	load := func(p *jobs.Pool) float64 {
-		if capacity := p.Capacity(profile.Provider); capacity > 0 {
-			return float64(unfinished[p.Name]) / float64(capacity)
-		}
-		return math.Inf(1)
-	}
-	// Conversations that are made together, before any has a message, must not all pick the same.
-	rand.Shuffle(len(pools), func(i, j int) { pools[i], pools[j] = pools[j], pools[i] }) //nolint:gosec // nothing secret
-	slices.SortStableFunc(pools, func(a, b *jobs.Pool) int { return cmp.Compare(load(a), load(b)) })
-	return pools, err
 }

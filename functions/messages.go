@@ -109,7 +109,7 @@ func (a *API) addMessages() {
 
 	handle(a, operation{
 		id: "listActivity", route: "GET " + path + "/{message}/activity", tag: tag, summary: "List a message's activity",
-		description: "The tool calls and notices of all its attempts, oldest first.",
+		description: "The tool calls, notices and thinking of all its attempts, oldest first.",
 	}, func(ctx context.Context, in *listActivityInput) (*body[History[*turn.Activity]], error) {
 		return historyOf(a.Store.Activity(ctx, in.ID, string(in.Message), in.Cursor, in.Limit))
 	})
@@ -123,10 +123,10 @@ func (a *API) addMessages() {
 
 	handle(a, operation{
 		id: "cancelMessage", route: "POST " + path + "/{message}/cancel", tag: tag, summary: "Cancel a queued message",
-		description: "Answers 409 once the agent has it.", errors: conflict,
-	}, func(ctx context.Context, in *InMessage) (*messageOutput, error) {
-		return a.changeMessage(ctx, in.ID, turn.Cancel{MessageID: in.Message})
-	})
+		description: "Answers 409 once the agent has it, unless it is a steer that is `withdrawable`. The call then returns when the agent has given it back, " +
+			"or after 8 seconds with `cancelling` set.",
+		errors: conflict,
+	}, a.cancelMessage)
 
 	handle(a, operation{
 		id: "stopMessage", route: "POST " + path + "/{message}/stop", tag: tag, summary: "Stop a turn", errors: conflict,
@@ -172,12 +172,27 @@ func (a *API) getMessage(ctx context.Context, in *getMessageInput) (*messageOutp
 	return a.await(ctx, &in.InMessage, wait, func(m *turn.Message) bool { return m.Final() || m.State == turn.Waiting })
 }
 
+// workerPatience is how long a call waits for a worker to carry it out.
+const workerPatience = turn.StopGrace + 3*time.Second
+
+func (a *API) cancelMessage(ctx context.Context, in *InMessage) (*messageOutput, error) {
+	found, err := a.changeMessage(ctx, in.ID, turn.Cancel{MessageID: in.Message})
+	if err != nil || !found.Body.Cancelling {
+		return found, err
+	}
+	found, err = a.await(ctx, in, workerPatience, func(m *turn.Message) bool { return !m.Cancelling })
+	if err == nil && !found.Body.Cancelling && found.Body.State != turn.Cancelled {
+		return nil, turn.ErrProcessing // the agent took it in first
+	}
+	return found, err
+}
+
 func (a *API) stopMessage(ctx context.Context, in *stopInput) (*messageOutput, error) {
 	stopped, err := a.changeMessage(ctx, in.ID, turn.Stop{MessageID: in.Message, Pause: in.Body != nil && in.Body.Pause})
 	if err != nil || stopped.Body.Final() {
 		return stopped, err
 	}
-	return a.await(ctx, &in.InMessage, turn.StopGrace+3*time.Second, (*turn.Message).Final)
+	return a.await(ctx, &in.InMessage, workerPatience, (*turn.Message).Final)
 }
 
 func (a *API) await(ctx context.Context, in *InMessage, wait time.Duration, done func(*turn.Message) bool) (*messageOutput, error) {

@@ -35,6 +35,7 @@ func humaConfig() huma.Config {
 	enum[turn.Delivery](schemas)
 	enum[turn.MessageState](schemas)
 	enum[turn.SendMode](schemas)
+	enum[turn.Phase](schemas)
 	enum[turn.Cause](schemas)
 	enum[turn.ParkReason](schemas)
 	enum[turn.Code](schemas)

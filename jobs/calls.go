@@ -3,8 +3,8 @@ package jobs
 import (
 	"context"
 	"errors"
-	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/oar-relay/oar/internal/agent"
@@ -53,28 +53,15 @@ func Pools(ctx context.Context, s *store.Store) ([]*Pool, error) {
 		return nil, err
 	}
 	var pools []*Pool
-	byName := map[string]*Pool{}
-	for _, worker := range relay.Workers {
-		if worker.Draining {
-			continue
-		}
-		if byName[worker.Pool] == nil {
-			byName[worker.Pool] = &Pool{Name: worker.Pool, store: s}
-			pools = append(pools, byName[worker.Pool])
-		}
-		byName[worker.Pool].workers = append(byName[worker.Pool].workers, worker)
+	for _, name := range relay.Pools() {
+		pools = append(pools, NewPool(s, relay, name))
 	}
 	return pools, nil
 }
 
-// Capacity is how many turns of a provider the pool can work on at once.
-func (p *Pool) Capacity(provider string) (slots int) {
-	for _, worker := range p.workers {
-		if slices.Contains(worker.Ready, provider) {
-			slots += worker.Concurrency
-		}
-	}
-	return slots
+// NewPool returns one pool of a relay.
+func NewPool(s *store.Store, relay *turn.Relay, name string) *Pool {
+	return &Pool{Name: name, store: s, workers: relay.Pool(name)}
 }
 
 // call asks the workers in a fixed order, so that the one that runs a fix also reports on it.
@@ -89,9 +76,32 @@ func call[T any](ctx context.Context, p *Pool, timeout time.Duration, name, argu
 	return result, err
 }
 
-// Providers says where each provider stands in the pool.
-func (p *Pool) Providers(ctx context.Context) (map[string]providers.Report, error) {
-	return call[map[string]providers.Report](ctx, p, providers.CheckTimeout+callTimeout, callProviders, "")
+// Providers says where each provider stands in the pool: it is ready if any worker has it. The rest
+// is the word of the first that answers, which also runs the fixes.
+func (p *Pool) Providers(ctx context.Context) (merged map[string]providers.Report, err error) {
+	answers, errs := make([]map[string]providers.Report, len(p.workers)), make([]error, len(p.workers))
+	var asking sync.WaitGroup
+	for i := range p.workers {
+		one := &Pool{store: p.store, workers: p.workers[i : i+1]}
+		asking.Go(func() {
+			answers[i], errs[i] = call[map[string]providers.Report](ctx, one, providers.CheckTimeout+callTimeout, callProviders, "")
+		})
+	}
+	asking.Wait()
+	for _, reports := range answers {
+		if merged == nil {
+			merged = reports
+		}
+		for id, report := range reports {
+			if first := merged[id]; report.Ready && !first.Ready {
+				merged[id] = providers.Report{Status: report.Status, FixRun: first.FixRun}
+			}
+		}
+	}
+	if merged == nil {
+		return nil, errors.Join(errs...)
+	}
+	return merged, nil
 }
 
 // Fix starts to install a provider or to sign it in.

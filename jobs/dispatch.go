@@ -15,7 +15,6 @@ import (
 	"github.com/oar-relay/oar/internal/session"
 	"github.com/oar-relay/oar/internal/store"
 	"github.com/oar-relay/oar/internal/turn"
-	"github.com/oar-relay/oar/internal/workspace"
 )
 
 // Task types. A retry's type is prefixRetry and its cause, as in "turn:retry:stuck".
@@ -40,14 +39,8 @@ const noTimeout = 10 * 365 * 24 * time.Hour
 
 type turnPayload struct {
 	session.Task
-	At time.Time `json:"at"`
-}
-
-type cleanUpPayload struct {
-	Conversation string           `json:"conversation"`
-	Home         string           `json:"home"`
-	Source       workspace.Source `json:"source"`
-	Process      string           `json:"process,omitempty"`
+	// At is set on a task that is not due at once.
+	At time.Time `json:"at,omitzero"`
 }
 
 func queueOf(dispatch *turn.Dispatch) string {
@@ -87,17 +80,17 @@ func NewDispatcher(backend store.Backend, log *slog.Logger) *Dispatcher {
 // Close releases the dispatcher's connections.
 func (d *Dispatcher) Close() error { return d.redis.Close() }
 
-// Committed enqueues what an outcome owes. The commit has recorded the debt, so the janitor or the
-// notifier mends a failure here.
+// Committed enqueues what an outcome owes. The commit has recorded the debt, so the janitor, the
+// notifier or a worker mends a failure here.
 func (d *Dispatcher) Committed(ctx context.Context, outcome *turn.Outcome, now time.Time) {
 	state := outcome.State
 	var err error
 	if next := outcome.Dispatched; next != nil {
-		payload := turnPayload{Task: session.Task{Conversation: state.ID, Message: next.Seq, Dispatch: next.ID}, At: next.At}
+		payload := turnPayload{Task: session.Task{Conversation: state.ID, Message: next.Seq, Dispatch: next.ID}}
 		// Asynq's own retries are only for a task whose worker died: it comes again and does nothing.
 		options := []asynq.Option{asynq.Queue(queueOf(next)), asynq.TaskID(taskID(state.ID, next)), asynq.Timeout(noTimeout), asynq.MaxRetry(3)}
 		if next.At.After(now) {
-			options = append(options, asynq.ProcessIn(next.At.Sub(now)))
+			payload.At, options = next.At, append(options, asynq.ProcessIn(next.At.Sub(now)))
 		}
 		err = d.enqueue(ctx, typeOf(next), payload, options...)
 	}
@@ -107,9 +100,8 @@ func (d *Dispatcher) Committed(ctx context.Context, outcome *turn.Outcome, now t
 	if outcome.Warm {
 		err = d.enqueue(ctx, typeWarm, session.Task{Conversation: state.ID}, asynq.Queue(prefixPoolQueue+state.Pool), asynq.MaxRetry(3))
 	}
-	if outcome.Deleted && state.Home != "" && state.Pool != "" {
-		payload := cleanUpPayload{Conversation: state.ID, Home: state.Home, Source: session.SourceOf(state), Process: state.Process}
-		err = d.enqueue(ctx, typeCleanUp, payload, asynq.Queue(prefixPoolQueue+state.Pool), asynq.MaxRetry(3))
+	if cleanUp := outcome.CleanUp; cleanUp != nil {
+		err = d.enqueue(ctx, typeCleanUp, cleanUp, asynq.Queue(prefixPoolQueue+cleanUp.Pool), asynq.MaxRetry(0))
 	}
 	for _, notification := range outcome.Notifications {
 		if err == nil {

@@ -36,11 +36,15 @@ type slots interface {
 	Acquire(ctx context.Context) error
 	TryAcquire() bool
 	Release()
+	// Room is how many more agents could start, if each reserved slot is for one.
+	Room() int
+	AwaitRoom(ctx context.Context) error
 }
 
 // A gate is a go-redis hook that turns Asynq's polling into waiting. It answers the dequeue of an
 // empty queue itself, and while all are empty it holds that answer back until Redis says that one
-// is not. It dequeues nothing while the worker has no free slot. And where Asynq would take one
+// is not. It dequeues nothing while the worker has no free slot, and nothing from the pool while it
+// has no room for an agent. And where Asynq would take one
 // task per round trip, it takes all that are waiting and have a slot.
 type gate struct {
 	queues int
@@ -139,12 +143,23 @@ func (g *gate) admits(pending string) bool {
 		case <-g.ctx.Done():
 		}
 	case empty:
-	case g.slots == nil || g.reserve(min(g.backlog[pending], maxTaken)):
+	case g.room(pending) <= 0:
+		g.unreserve()
+		g.skipUntil(pending, func() { _ = g.slots.AwaitRoom(g.ctx) }) // fails only once the gate is shut
+	case g.slots == nil || g.reserve(min(g.backlog[pending], g.room(pending))):
 		return wake.Signal(g.holding) // a try-lock, released when Asynq has the last of the tasks taken
 	case g.slots.Acquire(g.ctx) == nil:
 		g.reserved++
 	}
 	return false
+}
+
+// room is the most tasks to take from a queue at once. Each of the pool's may need a new agent.
+func (g *gate) room(pending string) int {
+	if g.slots == nil || !strings.HasPrefix(pending, "asynq:{"+prefixPoolQueue) {
+		return maxTaken
+	}
+	return min(g.reserved+g.slots.Room(), maxTaken)
 }
 
 // take runs the dequeue script once for each task that was waiting at the last look and has a slot.
@@ -188,12 +203,9 @@ func (g *gate) unreserve() {
 // watch marks a queue as empty until it has a task. Moving a list's last entry to its own end
 // changes nothing and blocks while there is none, which covers new and scheduled tasks alike.
 func (g *gate) watch(pending string) {
-	g.mu.Lock()
-	g.empty[pending] = true
-	g.mu.Unlock()
 	g.fruitless++
 	spinning := g.fruitless > 100 // as on a queue that someone paused with Asynq's own tools
-	g.watchers.Go(func() {
+	g.skipUntil(pending, func() {
 		err := error(redis.Nil)
 		for errors.Is(err, redis.Nil) && g.ctx.Err() == nil {
 			err = g.waiter.BLMove(g.ctx, pending, pending, "RIGHT", "RIGHT", blockFor).Err()
@@ -201,6 +213,16 @@ func (g *gate) watch(pending string) {
 		if err != nil || spinning {
 			g.pause(errorPause)
 		}
+	})
+}
+
+// skipUntil counts a queue as empty until wait returns.
+func (g *gate) skipUntil(pending string, wait func()) {
+	g.mu.Lock()
+	g.empty[pending] = true
+	g.mu.Unlock()
+	g.watchers.Go(func() {
+		wait()
 		g.mu.Lock()
 		delete(g.empty, pending)
 		g.mu.Unlock()

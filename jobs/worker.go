@@ -13,6 +13,7 @@ import (
 	"github.com/oar-relay/oar/internal/agent"
 	"github.com/oar-relay/oar/internal/agent/proc"
 	"github.com/oar-relay/oar/internal/config"
+	"github.com/oar-relay/oar/internal/launcher"
 	"github.com/oar-relay/oar/internal/providers"
 	"github.com/oar-relay/oar/internal/relaytool"
 	"github.com/oar-relay/oar/internal/session"
@@ -35,6 +36,7 @@ type Relay struct {
 type Site struct {
 	Drivers    map[string]agent.Driver
 	Workspaces *workspace.Manager
+	Launcher   launcher.Launcher
 	// Tools may be nil.
 	Tools *relaytool.Server
 }
@@ -69,14 +71,14 @@ func StartWorker(ctx context.Context, relay Relay, site Site) (*Worker, error) {
 	id := relay.Config.Pool + "-" + store.Nonce()[:6]
 	relay.Log = relay.Log.With("worker", id)
 	w := &Worker{
-		Relay: relay, id: id, workspaces: site.Workspaces, catalog: providers.NewCatalog(site.Drivers),
+		Relay: relay, id: id, workspaces: site.Workspaces, catalog: providers.NewCatalog(site.Drivers, site.Launcher),
 		registering: make(chan struct{}, 1), connected: make(chan struct{}, 1),
 		registration: turn.Worker{ID: id, Pool: relay.Config.Pool, Process: proc.Self(), Concurrency: relay.Config.Concurrency, StartedAt: relay.Store.Now()},
 	}
 	w.ctx, w.cancel = context.WithCancel(context.WithoutCancel(ctx))
 	w.sessions = session.NewManager(ctx, session.Options{
 		Worker: id, Store: relay.Store, Drivers: site.Drivers, Workspaces: site.Workspaces, Tools: site.Tools,
-		Concurrency: relay.Config.Concurrency, Log: relay.Log,
+		Launcher: site.Launcher, Observe: w.catalog.Observe, Concurrency: relay.Config.Concurrency, MaxAgents: relay.Config.AgentLimit(), Log: relay.Log,
 	})
 	w.loops.Go(func() {
 		w.Store.Listen(w.ctx, id, store.Inbox{Wake: w.sessions.Wake, WakeAll: w.onConnect, Answer: w.answer})
@@ -89,7 +91,7 @@ func StartWorker(ctx context.Context, relay Relay, site Site) (*Worker, error) {
 	err := w.beat(ctx)
 	if err == nil {
 		w.server, err = startServer(relay.Backend, relay.Log, serverOptions{
-			queues: w.queues(), slots: w.sessions.Slots, concurrency: handlerLimit, scheduleCheck: time.Second, handler: asynq.HandlerFunc(w.handle),
+			queues: w.queues(), slots: w.sessions.Capacity, concurrency: handlerLimit, scheduleCheck: time.Second, handler: asynq.HandlerFunc(w.handle),
 		})
 	}
 	if err != nil {
@@ -101,6 +103,8 @@ func StartWorker(ctx context.Context, relay Relay, site Site) (*Worker, error) {
 	w.loops.Go(w.keepBeating)
 	w.loops.Go(w.keepCheckingProviders)
 	w.loops.Go(w.keepFindingOrphans)
+	w.loops.Go(w.keepSharingLoad)
+	w.loops.Go(w.keepCleaningUp)
 	return w, nil
 }
 
@@ -115,11 +119,11 @@ func (w *Worker) queues() []string {
 
 // handle is given a slot with each task, which it must release.
 func (w *Worker) handle(ctx context.Context, task *asynq.Task) error {
-	release := sync.OnceFunc(w.sessions.Slots.Release)
+	release := sync.OnceFunc(w.sessions.Capacity.Release)
 	defer release()
 	if task.Type() == typeCleanUp {
 		release()
-		return w.cleanUp(ctx, task.Payload())
+		return w.handleCleanUp(ctx, task.Payload())
 	}
 	var payload turnPayload
 	if err := json.Unmarshal(task.Payload(), &payload); err != nil {
@@ -130,7 +134,7 @@ func (w *Worker) handle(ctx context.Context, task *asynq.Task) error {
 		w.sessions.Warm(payload.Conversation)
 		return nil
 	}
-	if task.Type() != typeStart { // Asynq rounds a scheduled time down to the second
+	if !payload.At.IsZero() { // Asynq rounds a scheduled time down to the second
 		time.Sleep(min(payload.At.Sub(w.Store.Now())+time.Millisecond, time.Second))
 	}
 	ended := w.sessions.Run(payload.Task)
@@ -140,23 +144,6 @@ func (w *Worker) handle(ctx context.Context, task *asynq.Task) error {
 	case <-ctx.Done(): // the task's lease lapsed, which is no concern of the attempt's
 	}
 	return nil
-}
-
-// cleanUp removes what the relay made for a deleted conversation, unless there is work in it.
-func (w *Worker) cleanUp(ctx context.Context, encoded []byte) error {
-	var payload cleanUpPayload
-	if err := json.Unmarshal(encoded, &payload); err != nil {
-		return fmt.Errorf("%w: %w", asynq.SkipRetry, err)
-	}
-	w.sessions.AwaitEnd(ctx, payload.Conversation)
-	if err := proc.End(ctx, payload.Process); err != nil {
-		return err
-	}
-	kept, err := w.workspaces.Remove(ctx, payload.Home, payload.Source)
-	if kept != "" {
-		w.Log.Info(kept, "conversation", payload.Conversation)
-	}
-	return err
 }
 
 // Shutdown takes no new turn, gives running ones until grace ends, and hands back the rest.

@@ -47,14 +47,17 @@ func (e ActionKind) Valid() bool {
 
 // Defines values for ActivityKind.
 const (
-	ActivityKindNotice ActivityKind = "notice"
-	ActivityKindTool   ActivityKind = "tool"
+	ActivityKindNotice   ActivityKind = "notice"
+	ActivityKindThinking ActivityKind = "thinking"
+	ActivityKindTool     ActivityKind = "tool"
 )
 
 // Valid indicates whether the value is a known member of the ActivityKind enum.
 func (e ActivityKind) Valid() bool {
 	switch e {
 	case ActivityKindNotice:
+		return true
+	case ActivityKindThinking:
 		return true
 	case ActivityKindTool:
 		return true
@@ -162,6 +165,7 @@ const (
 	FailureCodeAgentSilent     FailureCode = "agent_silent"
 	FailureCodeBadKey          FailureCode = "bad_key"
 	FailureCodeCloneFailed     FailureCode = "clone_failed"
+	FailureCodeCutShort        FailureCode = "cut_short"
 	FailureCodeDropped         FailureCode = "dropped"
 	FailureCodeLaunchFailed    FailureCode = "launch_failed"
 	FailureCodeNoBalance       FailureCode = "no_balance"
@@ -173,8 +177,10 @@ const (
 	FailureCodeSessionKilled   FailureCode = "session_killed"
 	FailureCodeSteerFailed     FailureCode = "steer_failed"
 	FailureCodeSteerStopped    FailureCode = "steer_stopped"
+	FailureCodeStoppedByHook   FailureCode = "stopped_by_hook"
 	FailureCodeTimeout         FailureCode = "timeout"
 	FailureCodeTurnCeiling     FailureCode = "turn_ceiling"
+	FailureCodeUnanswered      FailureCode = "unanswered"
 )
 
 // Valid indicates whether the value is a known member of the FailureCode enum.
@@ -187,6 +193,8 @@ func (e FailureCode) Valid() bool {
 	case FailureCodeBadKey:
 		return true
 	case FailureCodeCloneFailed:
+		return true
+	case FailureCodeCutShort:
 		return true
 	case FailureCodeDropped:
 		return true
@@ -210,9 +218,13 @@ func (e FailureCode) Valid() bool {
 		return true
 	case FailureCodeSteerStopped:
 		return true
+	case FailureCodeStoppedByHook:
+		return true
 	case FailureCodeTimeout:
 		return true
 	case FailureCodeTurnCeiling:
+		return true
+	case FailureCodeUnanswered:
 		return true
 	default:
 		return false
@@ -314,6 +326,7 @@ func (e HealthStatus) Valid() bool {
 
 // Defines values for MessageWaitsFor.
 const (
+	MessageWaitsForAgent MessageWaitsFor = "agent"
 	MessageWaitsForRetry MessageWaitsFor = "retry"
 	MessageWaitsForSlot  MessageWaitsFor = "slot"
 	MessageWaitsForSteer MessageWaitsFor = "steer"
@@ -323,6 +336,8 @@ const (
 // Valid indicates whether the value is a known member of the MessageWaitsFor enum.
 func (e MessageWaitsFor) Valid() bool {
 	switch e {
+	case MessageWaitsForAgent:
+		return true
 	case MessageWaitsForRetry:
 		return true
 	case MessageWaitsForSlot:
@@ -417,6 +432,27 @@ func (e ParkReason) Valid() bool {
 	case ParkReasonRestarting:
 		return true
 	case ParkReasonUsageLimit:
+		return true
+	default:
+		return false
+	}
+}
+
+// Defines values for Phase.
+const (
+	PhaseFinalize Phase = "finalize"
+	PhasePrepare  Phase = "prepare"
+	PhaseRun      Phase = "run"
+)
+
+// Valid indicates whether the value is a known member of the Phase enum.
+func (e Phase) Valid() bool {
+	switch e {
+	case PhaseFinalize:
+		return true
+	case PhasePrepare:
+		return true
+	case PhaseRun:
 		return true
 	default:
 		return false
@@ -599,9 +635,14 @@ type Activity struct {
 	Kind      ActivityKind `json:"kind"`
 	MessageID string       `json:"message_id"`
 
-	// Offset How long the attempt's reply was when this began, in bytes.
-	Offset    int64          `json:"offset"`
-	Output    string         `json:"output,omitempty"`
+	// Offset How long the attempt's reply was when this began, in bytes. A subagent's step has its parent's.
+	Offset int64 `json:"offset"`
+
+	// Output A tool's output, or the whole text where the summary is only its start. Of a long one, both ends.
+	Output string `json:"output,omitempty"`
+
+	// Parent On a subagent's step, the index of the tool call that started the subagent.
+	Parent    *int64         `json:"parent,omitempty"`
 	StartedAt time.Time      `json:"started_at,omitzero"`
 	Status    ActivityStatus `json:"status,omitempty"`
 	Summary   string         `json:"summary"`
@@ -650,6 +691,9 @@ type Card struct {
 	// Plan The plan to approve, in Markdown.
 	Plan      string     `json:"plan,omitempty"`
 	Questions []Question `json:"questions,omitempty"`
+
+	// Subagent The task of the subagent that asks, if one does.
+	Subagent string `json:"subagent,omitempty"`
 }
 
 // CardAnswer defines model for CardAnswer.
@@ -714,6 +758,9 @@ type Conversation struct {
 	// PausedBy The message whose failure or Stop paused the queue.
 	PausedBy string `json:"paused_by,omitempty"`
 
+	// Phase How far that turn has come.
+	Phase *Phase `json:"phase,omitempty"`
+
 	// Pool Absent until a worker that has the provider takes the first turn.
 	Pool     string `json:"pool,omitempty"`
 	Provider string `json:"provider"`
@@ -737,11 +784,17 @@ type Conversation struct {
 	// Turn The message whose turn is running or waiting.
 	Turn string `json:"turn,omitempty"`
 
+	// TurnUsage What its message has spent so far.
+	TurnUsage *Usage `json:"turn_usage,omitempty"`
+
 	// UpdatedAt When a message was last sent or a turn last ended.
 	UpdatedAt time.Time `json:"updated_at,omitzero"`
 
 	// Waiting The turn waits for an answer to a card.
 	Waiting bool `json:"waiting"`
+
+	// WaitsForAgent The first queued message needs an agent, and the workers are at their limit of those.
+	WaitsForAgent bool `json:"waits_for_agent,omitempty"`
 
 	// WaitsForSlot The first queued message only needs a free slot on a worker.
 	WaitsForSlot bool `json:"waits_for_slot,omitempty"`
@@ -807,11 +860,14 @@ type EarlierAttempt struct {
 	Attempt int64 `json:"attempt"`
 
 	// Cause Why an attempt ended in a requeue.
-	Cause     RetryCause `json:"cause"`
-	Detail    string     `json:"detail"`
-	EndedAt   time.Time  `json:"ended_at,omitzero"`
-	Reply     string     `json:"reply,omitempty"`
-	StartedAt time.Time  `json:"started_at,omitzero"`
+	Cause   RetryCause `json:"cause"`
+	Detail  string     `json:"detail"`
+	EndedAt time.Time  `json:"ended_at,omitzero"`
+
+	// Phase In prepare, the agent had not seen the prompt.
+	Phase     *Phase    `json:"phase,omitempty"`
+	Reply     string    `json:"reply,omitempty"`
+	StartedAt time.Time `json:"started_at,omitzero"`
 }
 
 // Effect `read` and `edit` stay inside the workspace, `lookup` reads beyond it, and `other` is all else, shell commands included.
@@ -964,7 +1020,7 @@ type ImportReport struct {
 
 // Message A prompt and all that came of it. It is final once `finished_at` is set.
 type Message struct {
-	// ActivityCount How many tool calls and notices there are.
+	// ActivityCount How many steps there are. A background subagent can add more after the turn has ended.
 	ActivityCount int64 `json:"activity_count"`
 
 	// Attempt The number of the latest attempt, free ones included. Deltas and activity carry it.
@@ -973,6 +1029,9 @@ type Message struct {
 	// Attempts The attempts begun that count toward the limit.
 	Attempts int64 `json:"attempts"`
 
+	// Cancelling A Cancel is on its way to the agent.
+	Cancelling bool `json:"cancelling,omitempty"`
+
 	// Card The oldest open card.
 	Card *Card `json:"card,omitempty"`
 
@@ -980,7 +1039,7 @@ type Message struct {
 	Cards        []Card       `json:"cards,omitempty"`
 	ChangedFiles []FileChange `json:"changed_files,omitempty"`
 
-	// Continuation The agent began this turn by itself, after a background task.
+	// Continuation The turn has no prompt: background work has ended, or needs an answer.
 	Continuation   bool      `json:"continuation,omitempty"`
 	ConversationID string    `json:"conversation_id"`
 	CreatedAt      time.Time `json:"created_at,omitzero"`
@@ -1003,7 +1062,7 @@ type Message struct {
 	FinishedAt time.Time `json:"finished_at,omitempty,omitzero"`
 	ID         string    `json:"id"`
 
-	// Notice Why the message was cancelled.
+	// Notice Why the message was cancelled, or what a done turn had to go without.
 	Notice string `json:"notice,omitempty"`
 
 	// Offered It was handed to the running turn as a steer and can no longer be changed.
@@ -1038,14 +1097,17 @@ type Message struct {
 	// Text Empty for a continuation.
 	Text string `json:"text"`
 
-	// Usage What the agent reported having spent. A figure that it did not report is absent.
+	// Usage Over all attempts. While the turn runs, events carry it as the conversation's turn_usage.
 	Usage *Usage `json:"usage,omitempty"`
 
-	// WaitsFor What a queued message waits for: an earlier turn, its moment to steer, its retry, or a free slot on a worker.
+	// WaitsFor What a queued message waits for: an earlier turn, its moment to steer, its retry, a free slot on a worker, or room for one more agent.
 	WaitsFor MessageWaitsFor `json:"waits_for,omitempty"`
+
+	// Withdrawable It is offered, and its agent can give it back, so Cancel still works.
+	Withdrawable bool `json:"withdrawable,omitempty"`
 }
 
-// MessageWaitsFor What a queued message waits for: an earlier turn, its moment to steer, its retry, or a free slot on a worker.
+// MessageWaitsFor What a queued message waits for: an earlier turn, its moment to steer, its retry, a free slot on a worker, or room for one more agent.
 type MessageWaitsFor string
 
 // MessageChange defines model for MessageChange.
@@ -1164,6 +1226,9 @@ type Permission struct {
 	Paths []string `json:"paths,omitempty"`
 	Tool  string   `json:"tool"`
 }
+
+// Phase defines model for Phase.
+type Phase string
 
 // PoolReport defines model for PoolReport.
 type PoolReport struct {
@@ -1303,6 +1368,9 @@ type Retry struct {
 
 	// Cause Why an attempt ended in a requeue.
 	Cause RetryCause `json:"cause"`
+
+	// Detail The last attempt's error.
+	Detail string `json:"detail,omitempty"`
 }
 
 // RetryCause Why an attempt ended in a requeue.
@@ -1795,14 +1863,14 @@ type ClientInterface interface {
 
 	// ListActivity List a message's activity
 	//
-	// The tool calls and notices of all its attempts, oldest first.
+	// The tool calls, notices and thinking of all its attempts, oldest first.
 	//
 	// Corresponds with GET /v1/conversations/{id}/messages/{message}/activity (the `ListActivity` operationId).
 	ListActivity(ctx context.Context, id string, message string, params *ListActivityParams, reqEditors ...RequestEditorFn) (*http.Response, error)
 
 	// CancelMessage Cancel a queued message
 	//
-	// Answers 409 once the agent has it.
+	// Answers 409 once the agent has it, unless it is a steer that is `withdrawable`. The call then returns when the agent has given it back, or after 8 seconds with `cancelling` set.
 	//
 	// Corresponds with POST /v1/conversations/{id}/messages/{message}/cancel (the `CancelMessage` operationId).
 	CancelMessage(ctx context.Context, id string, message string, reqEditors ...RequestEditorFn) (*http.Response, error)
@@ -2367,7 +2435,7 @@ func (c *RawClient) EditMessage(ctx context.Context, id string, message string, 
 
 // ListActivity List a message's activity
 //
-// The tool calls and notices of all its attempts, oldest first.
+// The tool calls, notices and thinking of all its attempts, oldest first.
 //
 // Corresponds with GET /v1/conversations/{id}/messages/{message}/activity (the `ListActivity` operationId).
 func (c *RawClient) ListActivity(ctx context.Context, id string, message string, params *ListActivityParams, reqEditors ...RequestEditorFn) (*http.Response, error) {
@@ -2384,7 +2452,7 @@ func (c *RawClient) ListActivity(ctx context.Context, id string, message string,
 
 // CancelMessage Cancel a queued message
 //
-// Answers 409 once the agent has it.
+// Answers 409 once the agent has it, unless it is a steer that is `withdrawable`. The call then returns when the agent has given it back, or after 8 seconds with `cancelling` set.
 //
 // Corresponds with POST /v1/conversations/{id}/messages/{message}/cancel (the `CancelMessage` operationId).
 func (c *RawClient) CancelMessage(ctx context.Context, id string, message string, reqEditors ...RequestEditorFn) (*http.Response, error) {
@@ -4601,14 +4669,14 @@ func (r *Relay) EditMessage(ctx context.Context, id string, message string, body
 
 // ListActivity calls GET /v1/conversations/{id}/messages/{message}/activity.
 //
-// The tool calls and notices of all its attempts, oldest first.
+// The tool calls, notices and thinking of all its attempts, oldest first.
 func (r *Relay) ListActivity(ctx context.Context, id string, message string, params *ListActivityParams) (*ActivityHistory, error) {
 	return decode[ActivityHistory](r.Raw.ListActivity(ctx, id, message, params))
 }
 
 // CancelMessage calls POST /v1/conversations/{id}/messages/{message}/cancel.
 //
-// Answers 409 once the agent has it.
+// Answers 409 once the agent has it, unless it is a steer that is `withdrawable`. The call then returns when the agent has given it back, or after 8 seconds with `cancelling` set.
 func (r *Relay) CancelMessage(ctx context.Context, id string, message string) (*Message, error) {
 	return decode[Message](r.Raw.CancelMessage(ctx, id, message))
 }

@@ -113,7 +113,8 @@ func (d *diagnosis) examineMachine(ctx context.Context, environ map[string]strin
 	if err := c.MakeDataDir(); err != nil {
 		return err
 	}
-	reports := providers.NewCatalog(providers.Drivers(agent.NewMachine(environ, c.DataDir))).Reports(ctx, true)
+	machine := agent.NewMachine(environ, c.DataDir)
+	reports := providers.NewCatalog(providers.Drivers(machine), providers.Launcher(machine)).Reports(ctx, true)
 	pool := d.pool("")
 	for _, provider := range providers.All {
 		pool.Providers = append(pool.Providers, providerDiagnosis{ID: provider.ID, Status: reports[provider.ID].Status})

@@ -86,7 +86,7 @@ func serve(ctx context.Context, environ map[string]string, role role, stdout, st
 	}
 	if role.worker {
 		machine := agent.NewMachine(environ, c.DataDir)
-		options.Drivers, options.Environ = providers.Drivers(machine), providers.Launcher(machine).Environ()
+		options.Drivers, options.Launcher = providers.Drivers(machine), providers.Launcher(machine)
 		if options.Tools, err = new(net.ListenConfig).Listen(ctx, "tcp", "127.0.0.1:0"); err != nil {
 			return fmt.Errorf("cannot listen on loopback for the agents' tools: %w", err)
 		}

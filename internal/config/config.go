@@ -15,6 +15,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/KimMachineGun/automemlimit/memlimit"
 	"github.com/adrg/xdg"
 
 	"github.com/oar-relay/oar/internal/turn"
@@ -32,6 +33,7 @@ type Config struct {
 	RedisURL      string `env:"OAR_REDIS_URL" doc:"A redis:// or rediss:// URL; with ?master_name=… it names Sentinels. If unset, the embedded store."`
 	Pool          string `env:"OAR_POOL" doc:"Names the workers that see the same files. If unset, the host's name at first start, kept in the data folder."`
 	Concurrency   int    `env:"OAR_CONCURRENCY" envDefault:"8" min:"1" doc:"How many turns a worker works on at once, and how many idle agents it keeps warm."`
+	MaxAgents     *int   `env:"OAR_MAX_AGENTS" min:"1" doc:"How many agents a worker keeps at once, those that wait on a card too. If unset, what half its memory holds at 300 MB each, and at least twice OAR_CONCURRENCY."`
 
 	MaxAttempts       int           `env:"OAR_MAX_ATTEMPTS" envDefault:"5" min:"1" doc:"How many attempts a message gets."`
 	RetryStuck        time.Duration `env:"OAR_RETRY_STUCK" envDefault:"30s" doc:"The wait after a turn was stuck."`
@@ -136,6 +138,21 @@ func originOf(text string) string {
 		return ""
 	}
 	return parsed.Scheme + "://" + parsed.Host
+}
+
+// agentBytes is the memory of one agent: Claude Code takes about 215 MB, and Copilot 285.
+const agentBytes = 300 << 20
+
+// AgentLimit is how many agents a worker may keep.
+func (c *Config) AgentLimit() int {
+	if c.MaxAgents != nil {
+		return *c.MaxAgents
+	}
+	memory, _ := memlimit.FromSystem() // 0 if it is not known
+	if limit, err := memlimit.FromCgroup(); err == nil {
+		memory = min(memory, limit)
+	}
+	return max(int(memory/2/agentBytes), 2*c.Concurrency) //nolint:gosec // the quotient is small
 }
 
 // NewLogger returns a logger with the configured level and format.

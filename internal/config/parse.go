@@ -71,6 +71,7 @@ func trim(text string) string { return strings.TrimSpace(strings.TrimPrefix(text
 
 func expectation(field reflect.StructField, value reflect.Value) (takes string, inRange bool) {
 	least := cmp.Or(field.Tag.Get("min"), "0")
+	unset := value.Kind() == reflect.Pointer && value.IsNil()
 	if value.Kind() == reflect.Pointer {
 		value = cmp.Or(value.Elem(), reflect.Zero(field.Type.Elem()))
 	}
@@ -83,7 +84,7 @@ func expectation(field reflect.StructField, value reflect.Value) (takes string, 
 		return "a duration such as 90s or 10m, of " + least + " or more", v >= floor
 	case int:
 		floor, _ := strconv.Atoi(least) // our own tag
-		return "a whole number of " + least + " or more", v >= floor
+		return "a whole number of " + least + " or more", unset || v >= floor
 	case slog.Level:
 		return "debug, info, warn or error", true
 	}

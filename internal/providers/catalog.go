@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/oar-relay/oar/internal/agent"
+	"github.com/oar-relay/oar/internal/launcher"
 	"github.com/oar-relay/oar/internal/turn"
 )
 
@@ -18,7 +19,9 @@ const (
 	CheckTimeout = 20 * time.Second
 	// recheckAfter is how old a "not ready" may be when a user asks. Not every login is in a file.
 	recheckAfter = 30 * time.Second
-	fixTimeout   = 15 * time.Minute
+	// topUpAfter is how long an empty balance counts, as nothing on the worker shows a top-up.
+	topUpAfter = 10 * time.Minute
+	fixTimeout = 15 * time.Minute
 )
 
 // A Report is what a worker knows of one provider.
@@ -37,8 +40,9 @@ type FixRun struct {
 // A Catalog keeps track of the providers on this machine. Starting their programs is slow, so it
 // does that only when a file that matters has changed.
 type Catalog struct {
-	entries map[string]*entry
-	fixing  sync.WaitGroup
+	entries  map[string]*entry
+	launcher launcher.Launcher
+	fixing   sync.WaitGroup
 }
 
 type entry struct {
@@ -51,11 +55,14 @@ type entry struct {
 
 	mu  sync.Mutex
 	run *FixRun
+	// refusal is what the endpoint said of the account, at refusedAt. A check asks no endpoint.
+	refusal   *turn.Fault
+	refusedAt time.Time
 }
 
 // NewCatalog returns a catalog that has checked nothing yet.
-func NewCatalog(drivers map[string]agent.Driver) *Catalog {
-	c := &Catalog{entries: map[string]*entry{}}
+func NewCatalog(drivers map[string]agent.Driver, launcher launcher.Launcher) *Catalog {
+	c := &Catalog{launcher: launcher, entries: map[string]*entry{}}
 	for id, driver := range drivers {
 		c.entries[id] = &entry{driver: driver, turn: make(chan struct{}, 1)}
 	}
@@ -73,6 +80,7 @@ func (c *Catalog) Reports(ctx context.Context, asked bool) map[string]Report {
 		checks.Go(func() {
 			run := e.fixRun() // first, so that a run that reads as done is in the status
 			report := Report{Status: e.check(ctx, asked), FixRun: run}
+			report.Lacks = c.launcher.Redact(report.Lacks)
 			mu.Lock()
 			defer mu.Unlock()
 			reports[id] = report
@@ -101,12 +109,45 @@ func (e *entry) check(ctx context.Context, asked bool) agent.Status {
 	if found := fingerprint(e.driver.Watched()); e.checkedAt.IsZero() || stale || found != e.fingerprint {
 		ctx, cancel := context.WithTimeout(ctx, CheckTimeout)
 		defer cancel()
+		if found != e.fingerprint && e.fingerprint != "" || !e.status.Ready && !e.checkedAt.IsZero() {
+			e.setRefusal(nil) // it was of another login, or the check sees the lack by itself
+		}
 		e.status, e.fingerprint, e.checkedAt = e.driver.Check(ctx), found, time.Now()
 		if ctx.Err() != nil { // a busy machine says nothing about the provider
 			e.checkedAt = time.Time{}
 		}
 	}
-	return e.status
+	status := e.status
+	if refusal := e.standingRefusal(); status.Ready && refusal != nil {
+		status.Ready, status.Lacks = false, refusal.Detail
+		if _, fixable := e.driver.(agent.Fixer); fixable && refusal.Code == turn.CodeNotSignedIn {
+			status.Fix = agent.FixSignIn
+		}
+	}
+	return status
+}
+
+// Observe takes note of how a turn went. A provider whose account was refused is not ready until one
+// of its turns ends well or its login changes.
+func (c *Catalog) Observe(provider string, fault *turn.Fault) {
+	if e := c.entries[provider]; e != nil && (fault == nil || fault.ConcernsAccount()) {
+		e.setRefusal(fault)
+	}
+}
+
+func (e *entry) setRefusal(fault *turn.Fault) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.refusal, e.refusedAt = fault, time.Now()
+}
+
+func (e *entry) standingRefusal() *turn.Fault {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if e.refusal != nil && e.refusal.Code == turn.CodeNoBalance && time.Since(e.refusedAt) > topUpAfter {
+		e.refusal = nil
+	}
+	return e.refusal
 }
 
 func fingerprint(paths []string) string {
@@ -153,7 +194,9 @@ func (c *Catalog) StartFix(ctx context.Context, provider string, fix agent.Fix) 
 		end := FixRun{Fix: fix, State: "done"}
 		err := fixer.Fix(ctx, fix, func(progress agent.Progress) { e.setFixRun(FixRun{Fix: fix, State: "running", Progress: progress}) })
 		if err != nil {
-			end.State, end.Text = "failed", err.Error()
+			end.State, end.Text = "failed", c.launcher.Redact(err.Error())
+		} else {
+			e.setRefusal(nil)
 		}
 		e.turn <- struct{}{}
 		e.checkedAt = time.Time{}

@@ -101,7 +101,7 @@ var All = []Provider{
 	{
 		"demo", "Demo", "A built-in scripted agent. It calls no model.", demo.New,
 		Variables{},
-		turn.Traits{Name: "Demo", Runtime: "demo", Steers: true, Watch: turn.WatchPhases, StartsOnDemand: true},
+		turn.Traits{Name: "Demo", Runtime: "demo", Steers: true, ReturnsSteers: true, Watch: turn.WatchPhases, StartsOnDemand: true},
 	},
 }
 

@@ -61,7 +61,7 @@ type (
 )
 
 func summarize(m *turn.Message, replyLimit int) message {
-	summary := message{ID: m.ID, State: m.State, Text: turn.Clip(m.Text, readBytes), Reply: turn.Clip(m.Reply, replyLimit), Note: m.Notice}
+	summary := message{ID: m.ID, State: m.State, Text: turn.Clip(m.Text, readBytes), Reply: turn.ClipMiddle(m.Reply, replyLimit), Note: m.Notice}
 	if m.Failure != nil {
 		summary.Note = m.Failure.Note
 	}
@@ -90,7 +90,7 @@ func (c *caller) relayTool(ctx context.Context, input relayToolInput) (string, e
 	if answer := c.session.Ask(ctx, turn.Request{Kind: turn.CardPermission, Permission: call}); answer.Verdict != turn.Allowed {
 		return "", turn.Refuse(turn.Conflict, "%s", answer.Text)
 	}
-	defer c.session.Hold("")()
+	defer c.session.Hold()()
 	result, err := action(ctx, input)
 	if err != nil {
 		return "", err
@@ -164,7 +164,11 @@ func (c *caller) wait(ctx context.Context, input relayToolInput) (any, error) {
 
 func (c *caller) await(ctx context.Context, input relayToolInput) (*turn.Message, error) {
 	// The wait is stored before the search, so of two that close a cycle at once, one sees the other.
-	defer c.session.Hold(input.ConversationID)()
+	release, err := c.session.Await(input.ConversationID)
+	if err != nil {
+		return nil, err
+	}
+	defer release()
 	if err := c.checkNoCycle(ctx, input.ConversationID); err != nil {
 		return nil, err
 	}

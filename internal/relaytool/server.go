@@ -23,9 +23,11 @@ import (
 // A Session is the worker's side of the agent that calls a tool.
 type Session interface {
 	Ask(ctx context.Context, request turn.Request) turn.Answer
-	// Hold pauses the silence watch until release. If awaits names a conversation, the wait is stored
-	// before Hold returns, holds no slot, and does not count toward the max turn duration.
-	Hold(awaits string) (release func())
+	// Hold pauses the silence watch until release.
+	Hold() (release func())
+	// Await also stores that the agent waits for a conversation. Until release, its turn holds no slot
+	// and the max turn duration stands still. It refuses a wait that the worker has no room for.
+	Await(conversation string) (release func(), err error)
 }
 
 // A Server serves the tools on a listener.

@@ -41,9 +41,9 @@ func TestEachCauseWaitsByItsOwnLadderAndTheFifthFailureIsFinal(t *testing.T) {
 		waits  []time.Duration
 		note   string
 	}{
-		turn.CauseFailure:      {[]agent.Event{agent.Text{Text: "so far"}, failure}, []time.Duration{m, 2 * m, 4 * m, 8 * m}, "The model is overloaded."},
-		turn.CauseEarlyFailure: {[]agent.Event{failure}, []time.Duration{10 * s, 20 * s, 40 * s, 80 * s}, "Relay timeout after 5 attempts."},
-		turn.CauseWorkerDied:   {[]agent.Event{agent.Died{Err: errors.New("signal: killed")}}, []time.Duration{2 * s, 2 * s, 2 * s, 2 * s}, "(stale-recovery)"},
+		turn.CauseFailure:      {[]agent.Event{agent.Text{Text: "so far"}, failure}, []time.Duration{m, 2 * m, 4 * m, 8 * m}, "^Claude failed: The model is overloaded."},
+		turn.CauseEarlyFailure: {[]agent.Event{failure}, []time.Duration{10 * s, 20 * s, 40 * s, 80 * s}, "^Claude failed: The model is overloaded."},
+		turn.CauseWorkerDied:   {[]agent.Event{agent.Died{Err: errors.New("signal: killed")}}, []time.Duration{2 * s, 2 * s, 2 * s, 2 * s}, "^The agent died: signal: killed"},
 	} {
 		t.Run(string(cause), func(t *testing.T) {
 			rt.Virtual(t, func(t *testing.T, w *rt.World) {
@@ -61,6 +61,7 @@ func TestEachCauseWaitsByItsOwnLadderAndTheFifthFailureIsFinal(t *testing.T) {
 					}
 					if attempt == 1 {
 						assert.Equal(t, cause, c.Reread(message).Retry.Cause)
+						assert.Regexp(t, "overloaded|killed", c.Reread(message).Retry.Detail)
 						assert.Contains(t, scheduledTasks(c), `"type":"turn:retry:`+string(cause)+`"`)
 					}
 					if cause == turn.CauseWorkerDied {
@@ -70,7 +71,8 @@ func TestEachCauseWaitsByItsOwnLadderAndTheFifthFailureIsFinal(t *testing.T) {
 				}
 				message = c.Reach(message, turn.Failed)
 				assert.Equal(t, want.waits, waits(message))
-				assert.Contains(t, message.Failure.Note, want.note)
+				assert.Regexp(t, want.note, message.Failure.Note)
+				assert.NotRegexp(t, "timeout|worker kept dying", message.Failure.Note)
 				assert.Equal(t, behind.ID, prompt.MessageID)
 			})
 		})
@@ -291,7 +293,7 @@ func TestATurnThatALiveWorkerDoesNotReportIsStuckAfterTenMinutes(t *testing.T) {
 		c, message, a, _ := puppetTurn(t, w, "claude")
 		message = c.Await(message, requeued)
 		assert.WithinRange(t, time.Now(), message.StartedAt.Add(10*time.Minute), message.StartedAt.Add(10*time.Minute+15*time.Second))
-		assert.Equal(t, &turn.Retry{Cause: turn.CauseStuck, At: time.Now().Add(30 * time.Second).UTC()}, message.Retry)
+		assert.Equal(t, &turn.Retry{Cause: turn.CauseStuck, At: time.Now().Add(30 * time.Second).UTC(), Detail: "The worker did not report this turn for 10m."}, message.Retry)
 		assert.True(t, a.isClosed())
 	})
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/oar-relay/oar/functions"
 	"github.com/oar-relay/oar/internal/agent"
 	"github.com/oar-relay/oar/internal/config"
+	"github.com/oar-relay/oar/internal/launcher"
 	"github.com/oar-relay/oar/internal/notify"
 	"github.com/oar-relay/oar/internal/providers"
 	"github.com/oar-relay/oar/internal/relaytool"
@@ -36,8 +37,8 @@ type Options struct {
 	Drivers map[string]agent.Driver
 	// Tools is where a worker serves its agents' tools, or nil for none.
 	Tools net.Listener
-	// Environ is the environment in which a worker runs git.
-	Environ []string
+	// Launcher has a worker's environment and secrets.
+	Launcher launcher.Launcher
 	// Outbound carries notifications. It is nil for the network.
 	Outbound http.RoundTripper
 	Log      *slog.Logger
@@ -150,7 +151,7 @@ func (s *Server) startNotifier(ctx context.Context, relay jobs.Relay, options Op
 }
 
 func (s *Server) startWorker(ctx context.Context, relay jobs.Relay, options Options) (err error) {
-	site := jobs.Site{Drivers: options.Drivers, Workspaces: workspace.New(options.Config.WorkspacesDir, options.Environ)}
+	site := jobs.Site{Drivers: options.Drivers, Workspaces: workspace.New(options.Config.WorkspacesDir, options.Launcher.Environ()), Launcher: options.Launcher}
 	if options.Tools != nil {
 		site.Tools = relaytool.Serve(options.Tools, s.Store)
 		s.closeLater(site.Tools.Close)

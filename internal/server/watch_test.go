@@ -164,16 +164,6 @@ func TestAContinuationThatIsCutOffIsDroppedAndItsTasksAreLost(t *testing.T) {
 	})
 }
 
-func TestAContinuationThatCrossesAPromptDoesNotEndItsTurn(t *testing.T) {
-	rt.Virtual(t, func(t *testing.T, w *rt.World) {
-		c, message, a, prompt := puppetTurn(t, w, "claude")
-		a.do(agent.Continued{TurnID: "own"}, agent.Text{Text: "The build passed."}, agent.Ended{TurnID: "own"})
-		assert.Equal(t, turn.Running, c.Reread(message).State)
-		a.answer(prompt, "And your answer.")
-		assert.Equal(t, "The build passed.\n\nAnd your answer.", c.Reach(message, turn.Done).Reply)
-	})
-}
-
 func TestATaskThatWillNotStopGoesWithItsAgent(t *testing.T) {
 	rt.Virtual(t, func(t *testing.T, w *rt.World) {
 		c, _, a, prompt := puppetTurn(t, w, "claude")

@@ -13,33 +13,40 @@ import (
 type ask struct {
 	request turn.Request
 	answer  chan turn.Answer
-	cardID  string
+	// withdrawn is closed once the agent no longer waits.
+	withdrawn <-chan struct{}
+	cardID    string
 }
 
 // A withdrawal says that the agent no longer waits on an ask.
 type withdrawal struct{ ask *ask }
 
 func (s *session) ask(request *ask) {
-	a := s.attempt
-	if a == nil { // from a background task: there is no turn to hold a card
-		s.readState() // a grant may just have been revoked
-		answer := s.state.Decide(request.request)
-		if answer == nil {
-			answer = new(s.state.Unanswered(request.request))
-		}
-		request.answer <- *answer
+	if isClosed(request.withdrawn) {
 		return
 	}
-	request.cardID = turn.CardID(a.Attempt, store.Nonce())
-	a.asks[request.cardID] = request
+	if s.attempt == nil { // from background work
+		s.readState() // a grant may just have been revoked
+		if answer := s.state.Decide(request.request); answer != nil {
+			request.answer <- *answer
+			return
+		}
+		if !s.beginWithoutPrompt(turn.Continue{Token: store.Nonce(), ForCards: true}, "") {
+			request.answer <- turnEnded
+			return
+		}
+	}
+	request.cardID = turn.CardID(s.attempt.Attempt, store.Nonce())
+	s.attempt.asks[request.cardID] = request
 	s.openCard(request)
 }
+
+var turnEnded = turn.Answer{Verdict: turn.Withdrawn, Text: "The turn has ended."}
 
 // reopenLostCards asks again where Redis has lost a card that the agent still waits on.
 func (s *session) reopenLostCards(message *turn.Message) {
 	for id, request := range s.attempt.asks {
-		stored := slices.ContainsFunc(message.Cards, func(card turn.Card) bool { return card.ID == id })
-		if !stored && s.attempt != nil {
+		if s.attempt != nil && message.FindCard(id) == nil && !s.state.Turn.Stopping() {
 			s.openCard(request)
 		}
 	}
@@ -48,14 +55,14 @@ func (s *session) reopenLostCards(message *turn.Message) {
 func (s *session) openCard(request *ask) {
 	outcome := s.commit(turn.OpenCard{Attempt: s.attempt.Attempt, ID: request.cardID, Request: request.request})
 	if outcome != nil && outcome.Card.Answer != nil {
-		s.settle(request, *outcome.Card.Answer)()
+		s.takeAnswer(request, *outcome.Card.Answer)()
 	}
 }
 
-func (s *session) withdraw(request *ask) {
+func (s *session) withdrawAsk(request *ask) {
 	if a := s.attempt; a != nil && a.asks[request.cardID] != nil {
 		delete(a.asks, request.cardID)
-		a.heard(s.m.clock.now())
+		a.silence.Heard(s.m.clock.now())
 		s.commit(turn.WithdrawCard{Attempt: a.Attempt, ID: request.cardID})
 	}
 }
@@ -68,7 +75,7 @@ func (s *session) deliverAnswers(message *turn.Message, afterSteers bool) {
 		if request == nil || card.Answer == nil {
 			continue
 		}
-		deliver := s.settle(request, *card.Answer)
+		deliver := s.takeAnswer(request, *card.Answer)
 		if afterSteers {
 			s.live.call(func(context.Context, agent.Agent) error { deliver(); return nil })
 		} else {
@@ -77,12 +84,45 @@ func (s *session) deliverAnswers(message *turn.Message, afterSteers bool) {
 	}
 }
 
-// settle takes an ask off the books and returns the function that answers it.
-func (s *session) settle(request *ask, answer turn.Answer) (deliver func()) {
-	delete(s.attempt.asks, request.cardID)
-	s.attempt.heard(s.m.clock.now())
-	if request.request.Kind == turn.CardPlan && answer.Verdict == turn.Allowed {
-		s.live.mode = turn.ModeAgent // what the adapter now assumes; follow corrects it if need be
+// takeAnswer takes an ask off the books and returns the function that answers it.
+func (s *session) takeAnswer(request *ask, answer turn.Answer) (deliver func()) {
+	if s.state.OutlastsStop(request.request, answer) {
+		return func() {} // it stays on the books, for closeAsks to carry
 	}
+	delete(s.attempt.asks, request.cardID)
+	s.attempt.silence.Heard(s.m.clock.now())
+	s.live.mode = request.request.ModeAfter(answer, s.live.mode) // follow corrects it if need be
 	return func() { request.answer <- answer }
+}
+
+// closeAsks deals with the asks of an attempt that has ended. With background work left, those that
+// have no answer are that work's, and are carried to the next turn.
+func (s *session) closeAsks(a *attempt, ending *turn.Outcome) {
+	for id, request := range a.asks {
+		var card *turn.Card
+		if ending != nil && ending.Message != nil {
+			card = ending.Message.FindCard(id)
+		}
+		switch {
+		case card != nil && card.Answer != nil && card.Answer.Verdict != turn.Withdrawn:
+			request.answer <- *card.Answer
+		case s.live != nil && s.state.RunsTasks():
+			s.live.carried = append(s.live.carried, request)
+		default:
+			request.answer <- turnEnded
+		}
+	}
+}
+
+func (s *session) reopenCarriedAsks() {
+	live := s.live
+	if live == nil || len(live.carried) == 0 {
+		return
+	}
+	for _, request := range slices.Clone(live.carried) {
+		if live.carried = live.carried[1:]; s.live == live {
+			s.ask(request)
+		}
+	}
+	s.wake(0) // a turn that this began may have nothing to wait for
 }

@@ -5,50 +5,74 @@ import (
 	"slices"
 
 	"github.com/oar-relay/oar/internal/agent"
-	"github.com/oar-relay/oar/internal/store"
 	"github.com/oar-relay/oar/internal/turn"
 )
 
 // Besides agent events, these reach a session through its agent's channel, and so in order with them.
 type (
 	launched struct{}
-	prompted struct{ turnID string }
-	// progress is a line from setting up, such as a slow clone.
-	progress struct{ text string }
+	// storing marks the start and the end of a wait for the store, which is not a launch's fault.
+	storing bool
 	// barrier is closed once all that came before it has been handled.
 	barrier chan struct{}
 )
 
 // handle takes the events that concern the agent, whether or not a turn is running.
 func (s *session) handle(event any) {
-	if s.attempt != nil && s.attempt.watching() {
-		if _, fromAgent := event.(agent.Event); fromAgent {
-			s.attempt.heard(s.m.clock.now())
-		}
+	if _, fromAgent := event.(agent.Event); fromAgent && s.attempt != nil {
+		s.attempt.silence.Heard(s.m.clock.now())
+	}
+	if s.saveThoughtBefore(event); s.live == nil {
+		return
 	}
 	switch event := event.(type) {
+	case launchStep:
+		s.live.reach(event, s.m.clock.now())
+	case storing:
+		s.live.step.since, s.live.step.paused = s.m.clock.now(), bool(event)
 	case launched:
-		s.live.ready = true
+		s.launched()
 	case barrier:
 		close(event)
 	case agent.Died:
 		s.died(event.Err)
+	case agent.ModelChanged:
+		s.live.model = event.Model
+		s.commit(turn.Record{SeatID: s.seat, Model: &event.Model})
 	case agent.TaskStarted:
-		s.commit(turn.StartTask{SeatID: s.live.seat, ID: event.ID, Description: event.Description})
+		s.commit(turn.StartTask{SeatID: s.seat, ID: event.ID, Description: event.Description})
 	case agent.TaskEnded:
 		delete(s.live.stoppingTasks, event.ID)
 		s.idleSince = s.m.clock.now()
-		s.commit(turn.EndTask{SeatID: s.live.seat, ID: event.ID, Status: event.Status})
+		s.commit(turn.EndTask{SeatID: s.seat, ID: event.ID, Status: event.Status})
 	case agent.Continued:
 		s.continued(event.TurnID)
 	case *ask:
 		s.ask(event)
 	case withdrawal:
-		s.withdraw(event.ask)
+		s.withdrawAsk(event.ask)
 	case *relayCall:
 		s.trackRelayCall(event)
 	default:
-		if s.attempt != nil {
+		s.handleWork(event)
+	}
+}
+
+// handleWork takes the events that may be a subagent's, and so need no running turn.
+func (s *session) handleWork(event any) {
+	switch event := event.(type) {
+	case agent.Spent:
+		s.spent(event)
+	case agent.ToolStarted:
+		s.toolStarted(event)
+	case agent.ToolEnded:
+		s.toolEnded(event)
+	case agent.Thinking:
+		s.think(event)
+	case agent.Notice:
+		s.remark(event.Parent, turn.Remark{Text: s.m.Launcher.Redact(event.Text)})
+	default:
+		if s.attempt != nil && s.attempt.prompted {
 			s.handleInTurn(s.attempt, event)
 		}
 	}
@@ -58,59 +82,22 @@ func (s *session) handleInTurn(a *attempt, event any) {
 	switch event := event.(type) {
 	case agent.Text:
 		a.add(event.Text)
-	case agent.Spent:
-		a.usage = a.usage.Plus(event.Usage)
 	case agent.Retract:
 		a.retract(event.Bytes)
 	case agent.Paragraph:
 		a.endParagraph()
-	case agent.ToolStarted:
-		a.endParagraph()
-		a.openTool(event.ID, event.Name)
-		s.record(turn.OpenTool{Attempt: a.Attempt, Offset: len(a.text), ID: event.ID, Name: event.Name, Summary: event.Summary, Input: event.Input})
-	case agent.ToolEnded:
-		if a.closeTool(event.ID) {
-			s.commit(turn.CloseTool{Attempt: a.Attempt, ID: event.ID, Output: event.Output, Failed: event.Failed})
-		}
-	case agent.Notice:
-		s.record(turn.Note{Attempt: a.Attempt, Offset: len(a.text), Text: event.Text})
-	case progress:
-		s.record(turn.Note{Attempt: a.Attempt, Offset: len(a.text), Text: event.text})
 	case agent.ModelRequest:
-		a.modelRequest = event.Open
+		a.silence.ModelRequest = event.Open
 	case agent.Compaction:
 		s.commit(turn.Compact{Attempt: a.Attempt, Offset: len(a.text), Active: event.Active})
 	case agent.SteerTaken:
-		if seq, ok := a.steers[event.ID]; ok {
-			delete(a.steers, event.ID)
-			s.commit(turn.Fold{Attempt: a.Attempt, Steer: seq})
-		}
-	case prompted:
-		if event.turnID == a.turnID {
-			a.heard(s.m.clock.now())
-		}
+		s.steerTaken(event.ID)
+	case agent.Withdrawn:
+		s.withdrawn(event.ID)
 	case probed:
-		s.probed(event)
+		a.silence.Probed(event.began, event.alive)
 	case agent.Ended:
 		s.ended(event)
-	}
-}
-
-// record spares the store the activity of a flood, which it would not keep.
-func (s *session) record(command turn.Command) {
-	if s.state.Turn.Activity < turn.MaxActivity {
-		s.commit(command)
-	}
-}
-
-func (s *session) continued(turnID string) {
-	if s.attempt != nil {
-		s.attempt.endParagraph()
-		return
-	}
-	token := store.Nonce()
-	if s.commit(turn.Continue{SeatID: s.live.seat, Token: token}) != nil && s.state.Fence() == token {
-		s.join(turnID)
 	}
 }
 
@@ -148,11 +135,11 @@ func (s *session) trackRelayCall(call *relayCall) {
 	if a == nil || call.attempt != a {
 		return
 	}
-	a.heard(s.m.clock.now())
+	a.silence.Heard(s.m.clock.now())
 	if begins {
-		a.relayCalls++
+		a.silence.RelayCalls++
 	} else {
-		a.relayCalls--
+		a.silence.RelayCalls--
 	}
 	if call.awaits == "" {
 		return

@@ -9,13 +9,17 @@ import (
 )
 
 // A host is the worker as one agent, and that agent's relay tools, see it.
-type host struct{ live *live }
+type host struct{ live *liveAgent }
 
 // largeEvent is the size from which an agent waits for the session to take an event. So what an
 // agent has said takes little memory while the store is away, however much it says.
 const largeEvent = 64 << 10
 
 func (h host) Emit(event agent.Event) {
+	if launching, ok := event.(agent.Launching); ok {
+		h.live.send(h.live.waitingFor(launching.WaitsFor))
+		return
+	}
 	if !h.live.send(event) || sizeOf(event) < largeEvent {
 		return
 	}
@@ -33,6 +37,8 @@ func sizeOf(event agent.Event) int {
 		return len(event.Text)
 	case agent.Notice:
 		return len(event.Text)
+	case agent.Thinking:
+		return len(event.Text)
 	case agent.ToolStarted:
 		return len(event.Summary) + len(event.Input)
 	case agent.ToolEnded:
@@ -42,7 +48,7 @@ func sizeOf(event agent.Event) int {
 }
 
 func (h host) Ask(ctx context.Context, request turn.Request) turn.Answer {
-	pending := &ask{request: request, answer: make(chan turn.Answer, 1)}
+	pending := &ask{request: request, answer: make(chan turn.Answer, 1), withdrawn: ctx.Done()}
 	if h.live.send(pending) {
 		select {
 		case answer := <-pending.answer:
@@ -56,9 +62,8 @@ func (h host) Ask(ctx context.Context, request turn.Request) turn.Answer {
 }
 
 func (h host) Remember(ctx context.Context, handle string) error {
-	if h.live.launchTimer.Stop() { // a wait for the store is not the launch's fault
-		defer h.live.launchTimer.Reset(launchTimeout)
-	}
+	h.live.send(storing(true))
+	defer h.live.send(storing(false))
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer context.AfterFunc(h.live.ctx, cancel)()
@@ -75,7 +80,22 @@ func (h host) BackgroundTimeout() time.Duration {
 	return timeout
 }
 
-func (h host) Hold(awaits string) (release func()) {
+func (h host) Hold() (release func()) { return h.hold("") }
+
+func (h host) Await(conversation string) (release func(), err error) {
+	capacity := h.live.m.Capacity
+	if !capacity.beginWait(h.live) {
+		return nil, turn.Refuse(turn.Conflict, "This worker's other agents are all waiting too, and it has no room for more (OAR_MAX_AGENTS), "+
+			"so this wait could never end. End your turn to make room; the other conversation goes on without you.")
+	}
+	endHold := h.hold(conversation)
+	return func() {
+		endHold()
+		capacity.endWait(h.live)
+	}, nil
+}
+
+func (h host) hold(awaits string) (release func()) {
 	call := &relayCall{awaits: awaits, begun: make(chan struct{})}
 	if h.live.send(call) {
 		select {

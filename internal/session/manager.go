@@ -1,5 +1,6 @@
 // Package session runs a worker's live agents: one per conversation, kept warm between turns.
-// It follows the stored state and reports to it, and decides nothing that package turn decides.
+// It takes each turn through its phases, by following the stored state and reporting to it. The
+// rules are package turn's.
 package session
 
 import (
@@ -12,9 +13,10 @@ import (
 	"time"
 
 	"github.com/oar-relay/oar/internal/agent"
+	"github.com/oar-relay/oar/internal/launcher"
 	"github.com/oar-relay/oar/internal/relaytool"
 	"github.com/oar-relay/oar/internal/store"
-	"github.com/oar-relay/oar/internal/workspace"
+	"github.com/oar-relay/oar/internal/turn"
 )
 
 // Options configure a Manager.
@@ -22,20 +24,24 @@ type Options struct {
 	Worker     string
 	Store      *store.Store
 	Drivers    map[string]agent.Driver
-	Workspaces *workspace.Manager
+	Workspaces Workspaces
+	Launcher   launcher.Launcher
+	// Observe is told how each turn of a provider went: with nil if well.
+	Observe func(provider string, fault *turn.Fault)
 	// Tools may be nil, and agents then have no relay tools.
 	Tools *relaytool.Server
 	// Concurrency bounds the turns at work, and also the idle agents.
 	Concurrency int
-	Log         *slog.Logger
+	// MaxAgents bounds the agents, whatever they do.
+	MaxAgents int
+	Log       *slog.Logger
 }
 
 // A Manager owns the sessions of one worker.
 type Manager struct {
 	Options
-	// Slots counts the turns at work.
-	Slots *Slots
-	clock *awakeClock
+	Capacity *Capacity
+	clock    *awakeClock
 
 	draining  chan struct{} // closed when the worker begins to shut down
 	graceOver chan struct{}
@@ -48,14 +54,13 @@ type Manager struct {
 	sessions   map[string]*session
 	idle       list.List // of *session: the unprompted, then the longest idle
 	unprompted int
-	working    int // Slots cannot say, as it also counts those reserved for a dequeue
 	closed     bool
 }
 
 // NewManager returns a manager with no sessions. The caller must Shutdown it.
 func NewManager(ctx context.Context, options Options) *Manager {
 	m := &Manager{
-		Options: options, Slots: newSlots(options.Concurrency), clock: newAwakeClock(),
+		Options: options, Capacity: newCapacity(options.Concurrency, options.MaxAgents), clock: newAwakeClock(),
 		draining: make(chan struct{}), graceOver: make(chan struct{}), warming: make(chan struct{}, 1), sessions: map[string]*session{},
 	}
 	m.ctx, m.abort = context.WithCancel(context.WithoutCancel(ctx))
@@ -69,7 +74,7 @@ type Task struct {
 	Dispatch     string `json:"dispatch"`
 }
 
-// Run claims a task's message, and returns a channel that is closed when its attempt has ended, or
+// Run claims a task's message, and returns a channel that is closed when its turn has ended, or
 // at once if the task was out of date. The attempt belongs to the session, not to the caller.
 func (m *Manager) Run(task Task) <-chan struct{} {
 	return m.submit(claim{Task: task})
@@ -84,21 +89,22 @@ func (m *Manager) Warm(conversation string) {
 	m.warming <- struct{}{} // one at a time, so that each sees the count that the last one left
 	defer func() { <-m.warming }()
 	m.mu.Lock()
-	room := m.unprompted < maxUnprompted && m.idle.Len() < m.Concurrency && m.working < m.Concurrency
+	full, _ := m.Capacity.Exhausted()
+	room := m.unprompted < maxUnprompted && m.idle.Len() < m.Capacity.spare() && !full
 	m.mu.Unlock()
 	if room {
 		m.submit(claim{Task: Task{Conversation: conversation}, early: true})
 	}
 }
 
-func (m *Manager) submit(request claim) (ended <-chan struct{}) {
-	request.taken, request.ended = make(chan struct{}), make(chan struct{})
+func (m *Manager) submit(request claim) (done <-chan struct{}) {
+	request.taken, request.done = make(chan struct{}), make(chan struct{})
 	if m.deliver(request) {
 		<-request.taken
 	} else {
-		close(request.ended)
+		close(request.done)
 	}
-	return request.ended
+	return request.done
 }
 
 // deliver gives a claim to its conversation's session, which then stays until it has taken it.
@@ -115,7 +121,7 @@ func (m *Manager) deliver(request claim) bool {
 		m.running.Go(s.run)
 	}
 	s.claims = append(s.claims, request)
-	s.nudge(doClaims)
+	s.wake(forClaims)
 	return true
 }
 
@@ -131,7 +137,7 @@ func (m *Manager) Wake(conversation string) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if s := m.sessions[conversation]; s != nil {
-		s.nudge(doReread)
+		s.wake(forReread)
 	}
 }
 
@@ -146,18 +152,18 @@ func (m *Manager) WakeAll(span time.Duration) {
 	for some := range slices.Chunk(all, group) {
 		time.AfterFunc(span*time.Duration(passed)/time.Duration(len(all)), func() {
 			for _, s := range some {
-				s.nudge(doReread)
+				s.wake(forReread)
 			}
 		})
 		passed += len(some)
 	}
 }
 
-func (m *Manager) nudgeAll() {
+func (m *Manager) wakeEach() {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	for _, s := range m.sessions {
-		s.nudge(0)
+		s.wake(0)
 	}
 }
 
@@ -169,22 +175,25 @@ func (m *Manager) FindOrphans(ctx context.Context) error {
 	}
 	return m.Store.Each(ctx, ids, func(ctx context.Context, id string) error {
 		state, err := m.Store.State(ctx, id)
-		if err == nil && state.Turn != nil && state.Seat.Worker == m.Worker {
+		if err == nil && (state.Turn != nil || state.Finalizing() != 0) && state.Seat.Worker == m.Worker {
 			m.Run(Task{Conversation: id}) // claims nothing, but has a session look
 		}
 		return err
 	})
 }
 
-// AwaitEnd waits until a deleted conversation has no agent here.
-func (m *Manager) AwaitEnd(ctx context.Context, conversation string) {
+// AwaitEnd waits until a deleted conversation, which had this home, has no agent here.
+func (m *Manager) AwaitEnd(ctx context.Context, conversation, home string) {
+	if state, err := m.Store.State(ctx, conversation); err == nil && state.Home != home {
+		return // the same idempotency key has made a new one
+	}
 	m.mu.Lock()
 	s := m.sessions[conversation]
 	m.mu.Unlock()
 	if s == nil {
 		return
 	}
-	s.nudge(doReread)
+	s.wake(forReread)
 	select {
 	case <-s.done:
 	case <-ctx.Done():
@@ -209,8 +218,7 @@ func (m *Manager) Tokens() []string {
 func (m *Manager) report(s *session, now status, empty bool) (stays bool) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.count(s.status, -1)
-	m.count(now, 1)
+	m.unprompted += count(now.unprompted) - count(s.status.unprompted)
 	switch s.status = now; {
 	case now.unprompted && s.idleEntry == nil:
 		s.idleEntry = m.idle.PushFront(s)
@@ -228,24 +236,15 @@ func (m *Manager) report(s *session, now status, empty bool) (stays bool) {
 	return true
 }
 
-func (m *Manager) count(of status, by int) {
-	if of.working {
-		m.working += by
-	}
-	if of.unprompted {
-		m.unprompted += by
-	}
-}
-
 // evict ends the idle agents that are too many. A worker with no free slot also ends the unprompted
 // ones, which would tie a first message to it while another worker is free.
 func (m *Manager) evict() {
-	surplus := m.idle.Len() - m.Concurrency
-	if m.working >= m.Concurrency {
+	surplus := m.idle.Len() - m.Capacity.spare()
+	if full, _ := m.Capacity.Exhausted(); full {
 		surplus = max(surplus, m.unprompted)
 	}
-	for entry := m.idle.Front(); surplus > 0; entry, surplus = entry.Next(), surplus-1 {
-		entry.Value.(*session).nudge(doEvict) //nolint:forcetypeassert // the list holds nothing else
+	for entry := m.idle.Front(); entry != nil && surplus > 0; entry, surplus = entry.Next(), surplus-1 {
+		entry.Value.(*session).wake(forEviction) //nolint:forcetypeassert // the list holds nothing else
 	}
 }
 
@@ -256,7 +255,7 @@ func (m *Manager) Shutdown(grace context.Context) {
 	m.closed = true
 	m.mu.Unlock()
 	close(m.draining)
-	m.nudgeAll()
+	m.wakeEach()
 	finished := make(chan struct{})
 	go func() {
 		m.running.Wait()
@@ -267,7 +266,7 @@ func (m *Manager) Shutdown(grace context.Context) {
 	case <-grace.Done():
 	}
 	close(m.graceOver)
-	m.nudgeAll()
+	m.wakeEach()
 	// If the store is out of reach, the janitor has to take the turns back instead.
 	giveUp := time.AfterFunc(handBackTimeout, m.abort)
 	<-finished

@@ -1,8 +1,6 @@
 package session
 
 import (
-	"cmp"
-	"slices"
 	"time"
 
 	"github.com/oar-relay/oar/internal/agent"
@@ -11,7 +9,7 @@ import (
 
 // idleTimeout is how long an idle agent stays warm.
 func (s *session) idleTimeout() time.Duration {
-	if !s.live.used {
+	if s.live.lastMessage == "" {
 		return 10 * time.Minute
 	}
 	return 30 * time.Minute
@@ -36,15 +34,30 @@ func (s *session) runTimers() time.Duration {
 			return min(next.at-now, time.Hour)
 		}
 		next.fire()
+		s.follow()
 	}
 }
 
 func (s *session) eachTimer(add func(timer)) {
-	if a := s.attempt; a != nil && a.pending != nil {
+	a := s.attempt
+	if a != nil && a.pending != nil {
 		add(timer{a.sentAt + confirmAfter, func() { s.saveReply() }})
 	}
-	switch a := s.attempt; {
-	case s.live == nil:
+	if s.spending.since != 0 {
+		add(timer{s.spending.since + spendDelay, s.saveSpend})
+	}
+	switch {
+	case s.job != nil && s.job.stopAt != 0:
+		add(timer{s.job.stopAt, s.stopFinalizing})
+	case s.live == nil || s.job != nil:
+	case a != nil && a.killAt != 0:
+		add(timer{a.killAt, func() {
+			a.log.Warn("killing an agent that ignored Stop")
+			s.abandon(turn.Finish{})
+		}})
+	case len(s.live.events) > 0: // they waited while the store was out of reach, so the agent was not silent
+	case !s.live.ready:
+		s.eachLaunchTimer(add)
 	case a == nil:
 		if s.idle() {
 			add(timer{s.idleSince + s.idleTimeout(), s.vacate})
@@ -52,109 +65,29 @@ func (s *session) eachTimer(add func(timer)) {
 		for _, at := range s.live.stoppingTasks { // a task that will not stop goes with its agent
 			add(timer{at, s.vacate})
 		}
-	case a.killAt != 0:
-		add(timer{a.killAt, func() {
-			a.log.Warn("killing an agent that ignored Stop")
-			s.abandon(turn.Finish{})
-		}})
-	case len(s.live.events) > 0: // they waited while the store was out of reach, so the agent was not silent
-	case a.watching() && len(a.asks) == 0 && a.relayCalls == 0 && !s.state.Turn.Compacting:
-		s.eachSilenceTimer(a, add)
-	}
-}
-
-// silence is what the silence watch knows of an attempt.
-type silence struct {
-	// heardAt is 0 until the agent has the prompt.
-	heardAt      time.Duration
-	modelRequest bool
-	tools        []openTool
-	// probes counts those begun during this silence, and probedAt is when the open one was.
-	probes   int
-	probedAt time.Duration
-	logged   bool
-}
-
-type openTool struct{ id, name string }
-
-func (s *silence) watching() bool { return s.heardAt != 0 }
-
-func (s *silence) heard(now time.Duration) {
-	s.heardAt, s.probes, s.probedAt, s.logged = now, 0, 0, false
-}
-
-func (s *silence) openTool(id, name string) {
-	if s.closeTool(id); len(s.tools) < turn.MaxActivity {
-		s.tools = append(s.tools, openTool{id: id, name: turn.Clip(cmp.Or(name, "tool"), 100)})
-	}
-}
-
-func (s *silence) closeTool(id string) (wasOpen bool) {
-	before := len(s.tools)
-	s.tools = slices.DeleteFunc(s.tools, func(t openTool) bool { return t.id == id })
-	return len(s.tools) < before
-}
-
-func (s *silence) phase() turn.Phase {
-	phase := turn.Phase{ModelRequest: s.modelRequest}
-	if len(s.tools) > 0 {
-		phase.Tool = s.tools[0].name
-	}
-	return phase
-}
-
-func (s *session) eachSilenceTimer(a *attempt, add func(timer)) {
-	rules := s.m.Store.Rules()
-	traits, phase := rules.Providers[s.state.Provider], a.phase()
-	switch window := rules.Stall.Window(traits, phase); {
-	case window == 0:
-	case traits.Watch != turn.WatchObserve:
-		add(timer{a.heardAt + window, func() { s.abandon(turn.Finish{Fault: turn.Silent(traits, phase, window)}) }})
-	case !a.logged:
-		add(timer{a.heardAt + window, func() {
-			a.log.Warn("the agent is silent", "for", window, "tool_open", phase.Tool != "")
-			a.logged = true
-		}})
-	}
-	switch idle := rules.Stall.Idle; {
-	case traits.Watch != turn.WatchPhases || idle == 0:
-	case a.probedAt != 0:
-		add(timer{a.probedAt + turn.ProbeTimeout, s.unresponsive})
 	default:
-		add(timer{a.heardAt + time.Duration(a.probes+1)*idle, s.probe})
+		if alarm, at := a.silence.Next(s.state, s.m.Store.Rules()); alarm != turn.NoAlarm {
+			add(timer{at, func() { s.raise(alarm) }})
+		}
 	}
 }
 
 // probed is the answer to the probe that began at a time.
 type probed struct {
-	at  time.Duration
-	err error
+	began time.Duration
+	alive bool
 }
 
-func (s *session) probe() {
-	a, live := s.attempt, s.live
-	a.probes++
-	prober, ok := live.agent.(agent.Prober)
-	if !ok {
-		return
+// raise carries out an alarm of the silence watch.
+func (s *session) raise(alarm turn.Alarm) {
+	a, live, now := s.attempt, s.live, s.m.clock.now()
+	switch fault := a.silence.Raise(alarm, now, s.state, s.m.Store.Rules()); {
+	case fault != nil:
+		s.abandon(turn.Finish{Fault: fault})
+	case alarm == turn.AlarmLog:
+		a.log.Warn("the agent is silent", "tool_open", len(s.state.Turn.Tools) > 0)
+	case alarm == turn.AlarmProbe:
+		prober, canProbe := live.agent.(agent.Prober)
+		live.running.Go(func() { live.send(probed{began: now, alive: !canProbe || prober.Probe(live.ctx) == nil}) })
 	}
-	at := s.m.clock.now()
-	a.probedAt = at
-	live.running.Go(func() { live.send(probed{at: at, err: prober.Probe(live.ctx)}) })
-}
-
-func (s *session) probed(event probed) {
-	switch {
-	case event.at != s.attempt.probedAt: // the agent has spoken since
-	case event.err != nil:
-		s.unresponsive()
-	default:
-		s.attempt.probedAt = 0
-	}
-}
-
-func (s *session) unresponsive() {
-	rules := s.m.Store.Rules()
-	silent := time.Duration(s.attempt.probes) * rules.Stall.Idle
-	s.abandon(turn.Finish{Fault: turn.Unresponsive(rules.Providers[s.state.Provider], silent)})
 }

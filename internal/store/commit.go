@@ -38,7 +38,7 @@ const revisionsKept = 24
 func (s *Store) prepareCommit(snap *snapshot, nonce string, outcome *turn.Outcome, writes []Write, before index) (c *commit, err error) {
 	id, key, revision := snap.id, prefixConversation+snap.id, snap.values[fieldRevision]
 	c = &commit{
-		snap: snap, nonce: nonce, durable: append(writes, outboxWrites(outcome)...),
+		snap: snap, nonce: nonce, durable: append(writes, owedWrites(outcome)...),
 		revision: nonce + " " + revision[:min(len(revision), revisionsKept*(nonceLength+1))],
 	}
 	if c.events, err = encodeEvents(id, nonce, outcome.Events); err != nil {

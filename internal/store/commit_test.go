@@ -92,7 +92,7 @@ func TestWritesThatAreSentTwiceTakeEffectOnce(t *testing.T) {
 		running := b.claim(id)
 		b.stream(id, running, 0, "one ")
 		b.stream(id, running, 4, "two")
-		b.apply(id, turn.Note{Attempt: running.Attempt, Text: "noted"})
+		b.apply(id, turn.Note{Attempt: running.Attempt, Remark: turn.Remark{Text: "noted"}})
 
 		assert.Equal(t, "one two", b.message(id, message.ID).Reply)
 		assert.Equal(t, 1, b.message(id, message.ID).ActivityCount)
@@ -110,7 +110,7 @@ func TestACommitThatIsSentAgainAfterAnotherIsStillRecognised(t *testing.T) {
 	repeating := openStore(t, hooked(direct.backend, hook))
 	hook.between = sync.OnceFunc(func() { direct.send(id, "meanwhile") })
 
-	_, err := repeating.Apply(t.Context(), id, turn.Note{Attempt: running.Attempt, Text: "noted"})
+	_, err := repeating.Apply(t.Context(), id, turn.Note{Attempt: running.Attempt, Remark: turn.Remark{Text: "noted"}})
 	require.NoError(t, err)
 	assert.Equal(t, 1, direct.message(id, running.MessageID).ActivityCount)
 }
@@ -233,12 +233,16 @@ func TestDeletingLeavesNoKeyOfTheConversation(t *testing.T) {
 		id := b.create(map[string]string{"team": "a"})
 		b.send(id, "hi")
 		b.stream(id, b.claim(id), 0, "text")
-		b.apply(id, turn.Delete{})
+		owed := b.apply(id, turn.Delete{}).CleanUp
+		stored, err := b.CleanUps().All(t.Context())
+		require.NoError(t, err)
+		assert.Equal(t, map[string]turn.CleanUp{owed.Home: *owed}, stored)
+		require.NoError(t, b.CleanUps().Delete(t.Context(), owed.Home))
 
 		client := b.backend.Connect()
 		defer client.Close()
 		assert.ElementsMatch(t, []string{"oar:format", "oar:relay", "oar:workers", "oar:counts", "oar:pool-load", "oar:metrics"}, client.Keys(t.Context(), "*").Val())
-		_, err := b.State(t.Context(), id)
+		_, err = b.State(t.Context(), id)
 		require.ErrorIs(t, err, turn.ErrNoConversation)
 	})
 }

@@ -102,7 +102,7 @@ func TestTheFirstStoredFormatOpens(t *testing.T) {
 		require.NoError(t, err)
 		assert.Equal(t, map[string]turn.Notification{"n1:phone": owedNotification}, outbox)
 
-		b.apply(runningID, turn.CloseTool{Attempt: state.Turn.Attempt, ID: "t"})
+		b.apply(runningID, turn.CloseTool{Attempt: state.Turn.Attempt, Result: turn.Result{ID: "t"}})
 		assert.Equal(t, "done", b.activityOf(messages[0])[0].Status, "the turn can go on")
 	})
 }

@@ -12,6 +12,7 @@ const (
 	keySettings        = "oar:settings"
 	keyRecipients      = "oar:recipients"
 	keyOutbox          = "oar:outbox"
+	keyCleanUps        = "oar:clean-ups"
 	prefixConversation = "oar:conversation:"
 	prefixTable        = "oar:table:"
 )

@@ -13,9 +13,18 @@ func (s *Store) Outbox() Table[turn.Notification] {
 	return Table[turn.Notification]{store: s, key: keyOutbox}
 }
 
-// outboxWrites returns the notifications that an outcome owes.
-func outboxWrites(outcome *turn.Outcome) []Write {
+// CleanUps holds each clean-up, under its home, from the commit that owes it until it is done.
+func (s *Store) CleanUps() Table[turn.CleanUp] {
+	return Table[turn.CleanUp]{store: s, key: keyCleanUps}
+}
+
+// owedWrites returns the notifications and the clean-up that an outcome owes.
+func owedWrites(outcome *turn.Outcome) []Write {
 	var writes []Write
+	if cleanUp := outcome.CleanUp; cleanUp != nil {
+		encoded, _ := json.Marshal(cleanUp) // strings and Redis's time always encode
+		writes = append(writes, Write{Key: keyCleanUps, Field: "e:" + cleanUp.Home, Value: encoded})
+	}
 	for _, notification := range outcome.Notifications {
 		encoded, _ := json.Marshal(notification) // strings and Redis's time always encode
 		writes = append(writes, Write{Key: keyOutbox, Field: "e:" + notification.Key(), Value: encoded})

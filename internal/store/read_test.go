@@ -39,7 +39,7 @@ func TestActivityIsPagedOldestFirst(t *testing.T) {
 		b.send(id, "hi")
 		running := b.claim(id)
 		for _, text := range []string{"a", "b", "c"} {
-			b.apply(id, turn.Note{Attempt: running.Attempt, Text: text})
+			b.apply(id, turn.Note{Attempt: running.Attempt, Remark: turn.Remark{Text: text}})
 		}
 		first, err := b.Activity(t.Context(), id, running.MessageID, "", 2)
 		require.NoError(t, err)

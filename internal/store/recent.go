@@ -76,7 +76,7 @@ func (s *Store) remember(snap *snapshot, state *turn.State, c *commit) {
 func (s *Store) recall(id string, command turn.Command) *snapshot {
 	snap := newSnapshot(id)
 	var receipt string
-	if reader, ok := command.(interface{ Reads() (int, string) }); ok {
+	if reader, ok := command.(turn.Reader); ok {
 		seq, key := reader.Reads()
 		field := fieldMessage(seq)
 		if key != "" {

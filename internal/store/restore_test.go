@@ -41,7 +41,7 @@ func TestTheEmbeddedStoreHasEverythingAfterACrash(t *testing.T) {
 		cut := before.send(id, "cut")
 		before.send(id, strings.Repeat("q", turn.MaxTextBytes))
 		running := before.claim(id)
-		before.apply(id, turn.OpenTool{Attempt: running.Attempt, ID: "t", Name: "build"})
+		before.apply(id, turn.OpenTool{Attempt: running.Attempt, Call: turn.Call{ID: "t", Name: "build"}})
 		before.stream(id, running, 0, "half a reply")
 		require.NoError(t, before.ChangeSettings(t.Context(), store.SettingsChange{MaxTurn: new(5 * time.Minute)}))
 		require.NoError(t, store.NewTable[string](before.Store, "notes").Put(t.Context(), "a", "kept"))

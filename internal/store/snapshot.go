@@ -134,7 +134,7 @@ func (snap *snapshot) Reply() string {
 // show returns a message as clients see it, with the reply so far.
 func (snap *snapshot) show(state *turn.State, seq int) *turn.Message {
 	message := state.Show(snap.Message(seq))
-	if state.Runs(seq) {
+	if state.Streams(seq) {
 		message.Reply = snap.Reply()
 	}
 	return message

@@ -63,10 +63,7 @@ func (e *exporter) conversation(ctx context.Context, id string) error {
 		return err
 	}
 	first := &opening{}
-	if err := decode(encoded.Val(), &first.State); err != nil {
-		return err
-	}
-	changed, err := e.detach(ctx, &first.State, reply.Val())
+	changed, err := e.detach(ctx, id, encoded.Val(), reply.Val(), &first.State)
 	if err != nil {
 		return err
 	}
@@ -88,24 +85,21 @@ func (e *exporter) conversation(ctx context.Context, id string) error {
 	})
 }
 
-// detach ends the copy's running turn, and returns the records that this changed, by field.
-func (e *exporter) detach(ctx context.Context, state *turn.State, reply string) (map[string]record, error) {
-	var fields []string
-	for _, seq := range state.Underway() {
-		fields = append(fields, fieldMessage(seq))
-	}
-	if state.Turn != nil {
-		for _, index := range state.Turn.Tools {
-			fields = append(fields, fieldActivity(state.Turn.Seq, index))
+// detach decodes the copy's state and ends its running turn. It returns the records that this changed, by field.
+func (e *exporter) detach(ctx context.Context, id, encoded, reply string, state *turn.State) (map[string]record, error) {
+	snap := &snapshot{id: id, values: map[string]string{}, reply: reply, wantsReply: true}
+	var outcome *turn.Outcome
+	for { // as in inspect: each run finds out what else it has to read
+		*state, snap.fields, snap.missed, snap.messages = turn.State{}, nil, false, map[int]*turn.Message{}
+		if err := decode(encoded, state); err != nil {
+			return nil, err
 		}
-	}
-	snap := &snapshot{id: state.ID, values: map[string]string{}, messages: map[int]*turn.Message{}, reply: reply, wantsReply: true}
-	if err := e.each(ctx, fields, func(field, value string) error { snap.values[field] = value; return nil }); err != nil {
-		return nil, err
-	}
-	outcome := turn.Detach(state, snap, e.store.Now(), e.store.rules)
-	if snap.missed {
-		return nil, fmt.Errorf("%w: its turn refers to %v", ErrCorrupt, snap.fields)
+		if outcome = turn.Detach(state, snap, e.store.Now(), e.store.rules); !snap.missed {
+			break
+		}
+		if err := e.each(ctx, snap.fields, func(field, value string) error { snap.values[field] = value; return nil }); err != nil {
+			return nil, err
+		}
 	}
 	changed := map[string]record{}
 	for _, message := range outcome.Messages {

@@ -308,7 +308,7 @@ func (c *incoming) take(ctx context.Context, r record) error {
 func (m *importer) commit(ctx context.Context, c *incoming) error {
 	defer c.discard(ctx)
 	state := c.state
-	resumes := c.Settle() && m.options.Resume
+	resumes := c.Complete() && m.options.Resume
 	added, err := c.publish(ctx)
 	if err == nil && added && resumes {
 		_, err = m.store.Apply(ctx, state.ID, turn.Update{Paused: new(false)})

@@ -44,26 +44,27 @@ func (b *bench) fillFinished() {
 	attempt := b.claim(id).Attempt
 	seat := turn.SeatID(b.state(id).Seat.ID)
 	b.apply(id, turn.Record{SeatID: seat, Workspace: "/srv/workspaces/shop", Branch: "oar/shop", Handle: "session-1", Process: "process-4242", Launched: true})
-	b.apply(id, turn.OpenTool{Attempt: attempt, ID: "t", Name: "Bash", Summary: "make", Input: `{"command":"make"}`})
+	b.apply(id, turn.Prepared{Attempt: attempt, Snapshot: "tree"})
+	b.apply(id, turn.OpenTool{Attempt: attempt, Call: turn.Call{ID: "t", Name: "Bash", Summary: "make", Input: `{"command":"make"}`}})
 	permission := turn.Request{Kind: turn.CardPermission, Permission: &turn.Permission{Tool: "Bash", Effect: turn.EffectOther, Command: "make"}}
 	b.apply(id, turn.OpenCard{Attempt: attempt, ID: "k1-a", Request: permission})
 	b.apply(id, turn.AnswerCard{ID: "k1-a", Allow: new(true), Remember: true})
-	b.apply(id, turn.CloseTool{Attempt: attempt, ID: "t", Output: "built"})
-	b.apply(id, turn.Note{Attempt: attempt, Offset: 2, Text: "A notice."})
+	b.apply(id, turn.CloseTool{Attempt: attempt, Result: turn.Result{ID: "t", Output: "built"}})
+	b.apply(id, turn.Note{Attempt: attempt, Offset: 2, Remark: turn.Remark{Text: "A notice."}})
 	b.apply(id, turn.StartTask{SeatID: seat, ID: "task", Description: "watch"})
 	b.apply(id, turn.Send{Key: "steer", Text: "and the docs"})
 	b.apply(id, turn.Sync{Attempt: attempt, Offer: true})
 	b.apply(id, turn.Fold{Attempt: attempt, Steer: 2})
-	b.apply(id, turn.Finish{
-		Attempt: attempt, Reply: "Fixed.", Files: []turn.FileChange{{Path: "main.go", Change: "modified"}},
-		Usage: turn.Usage{InputTokens: new(int64(100)), OutputTokens: new(int64(20)), CostUSD: new(0.25)},
-	})
+	usage := turn.Usage{InputTokens: new(int64(100)), OutputTokens: new(int64(20)), CostUSD: new(0.25)}
+	b.apply(id, turn.Spend{SeatID: seat, Number: 1, MessageID: turn.MessageID(b.state(id).Turn.MessageID), Usage: usage})
+	b.apply(id, turn.Finish{Attempt: attempt, Reply: "Fixed."})
+	b.apply(id, turn.Finalize{SeatID: seat, Token: attempt.Token, Files: []turn.FileChange{{Path: "main.go", Change: "modified"}}})
 	b.apply(id, turn.EndTask{SeatID: seat, ID: "task", Status: turn.TaskCompleted})
 	b.apply(id, turn.Continue{SeatID: seat, Token: "continued"})
 	b.apply(id, turn.Finish{Attempt: turn.Attempt{Seq: 3, Token: "continued"}, Reply: "The task is done."})
 	b.apply(id, turn.Cancel{MessageID: turn.MessageID(b.send(id, "never mind").ID)})
 	b.send(id, "launch")
-	b.apply(id, turn.Finish{Attempt: b.claim(id).Attempt, Fault: turn.Faultf(turn.CodeLaunchFailed, "It did not start."), AgentGone: true})
+	b.apply(id, turn.Finish{Attempt: b.claim(id).Attempt, Fault: turn.Faultf(turn.CodeLaunchFailed, "It did not start."), Aftermath: turn.Aftermath{AgentGone: true}})
 }
 
 func (b *bench) fillRunning() {
@@ -72,12 +73,13 @@ func (b *bench) fillRunning() {
 	b.send(id, "running")
 	running := b.claim(id)
 	attempt, seat := running.Attempt, turn.SeatID(b.state(id).Seat.ID)
-	b.apply(id, turn.Record{SeatID: seat, Process: "process-4242", Baseline: turn.Baseline{Seq: 1, Snapshot: "tree"}, Launched: true})
+	b.apply(id, turn.Record{SeatID: seat, Process: "process-4242", Launched: true})
+	b.apply(id, turn.Prepared{Attempt: attempt, Snapshot: "tree"})
 	b.apply(id, turn.StartTask{SeatID: seat, ID: "task", Description: "serve"})
 	b.apply(id, turn.Send{Key: "steer", Text: "offered"})
 	b.apply(id, turn.Sync{Attempt: attempt, Offer: true})
 	b.apply(id, turn.Send{Key: "later", Text: "queued", Delivery: turn.DeliverQueue, Deadline: sampleDeadline})
-	b.apply(id, turn.OpenTool{Attempt: attempt, ID: "t", Name: "Read"})
+	b.apply(id, turn.OpenTool{Attempt: attempt, Call: turn.Call{ID: "t", Name: "Read"}})
 	question := turn.Request{Kind: turn.CardQuestion, Questions: []turn.Question{{Text: "Which?", Choices: []turn.Choice{{Label: "This"}}}}}
 	b.apply(id, turn.OpenCard{Attempt: attempt, ID: "k1-b", Request: question})
 	b.stream(id, running, 0, "half a reply")

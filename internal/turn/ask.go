@@ -45,7 +45,7 @@ func (c OpenCard) apply(m *machine) error {
 		return err
 	}
 	message := m.read(m.Turn.Seq)
-	if m.out.Card = message.card(c.ID); m.out.Card != nil {
+	if m.out.Card = message.FindCard(c.ID); m.out.Card != nil {
 		return nil // a repeat, after a lost reply
 	}
 	card := Card{ID: c.ID, Request: c.Request, OpenedAt: m.env.Now}
@@ -62,7 +62,7 @@ func (c OpenCard) apply(m *machine) error {
 		message.Cards = slices.Delete(message.Cards, oldest, oldest+1)
 	}
 	message.Cards = append(message.Cards, card)
-	m.out.Card = message.card(c.ID)
+	m.out.Card = message.FindCard(c.ID)
 	m.countCards(m.change(message.Seq))
 	if card.open() {
 		m.reach(Milestone{Kind: CardOpened, Message: message, Card: c.ID})
@@ -94,7 +94,8 @@ func (m *machine) answerUnasked(message *Message, request Request) *Answer {
 	return nil
 }
 
-func (m *Message) card(id string) *Card {
+// FindCard returns the card with an id, or nil.
+func (m *Message) FindCard(id string) *Card {
 	if i := slices.IndexFunc(m.Cards, func(c Card) bool { return c.ID == id }); i >= 0 {
 		return &m.Cards[i]
 	}
@@ -120,7 +121,7 @@ func (c AnswerCard) apply(m *machine) error {
 	var card *Card
 	seq := SeqOf(c.ID)
 	if seq >= 1 && seq <= m.LastSeq {
-		card = m.read(seq).card(c.ID)
+		card = m.read(seq).FindCard(c.ID)
 	}
 	switch {
 	case card == nil:
@@ -140,8 +141,8 @@ func (c AnswerCard) apply(m *machine) error {
 			return err
 		}
 	}
-	if card.Kind == CardPlan && answer.Verdict == Allowed && m.Mode == ModePlan {
-		m.Mode = ModeAgent
+	if m.Mode == ModePlan {
+		m.Mode = card.ModeAfter(answer, m.Mode)
 	}
 	m.closeCard(m.change(seq), card, answer)
 	m.decideOpenCards()
@@ -204,6 +205,12 @@ func (q Question) match(given []string) []string {
 	return chosen
 }
 
+// OutlastsStop reports whether an answer is only that of a Stop which was meant for something else: a
+// background subagent's request is then put to the user again, once the stopped turn has ended.
+func (s *State) OutlastsStop(request Request, answer Answer) bool {
+	return answer.Verdict == Withdrawn && request.Subagent != "" && s.RunsTasks() && s.Turn.Stopping() && !s.Turn.ForCards
+}
+
 // WithdrawCard closes a card that the agent no longer waits on.
 type WithdrawCard struct {
 	Attempt
@@ -214,7 +221,7 @@ func (c WithdrawCard) apply(m *machine) error {
 	if err := m.checkFence(c.Attempt); err != nil {
 		return err
 	}
-	if card := m.read(m.Turn.Seq).card(c.ID); card != nil && card.open() {
+	if card := m.read(m.Turn.Seq).FindCard(c.ID); card != nil && card.open() {
 		m.closeCard(m.change(m.Turn.Seq), card, Answer{Verdict: Withdrawn, Text: "The agent withdrew the request."})
 	}
 	return nil

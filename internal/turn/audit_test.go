@@ -1,6 +1,7 @@
 package turn_test
 
 import (
+	"cmp"
 	"errors"
 	"maps"
 	"reflect"
@@ -52,6 +53,7 @@ func (a *audit) run(command turn.Command) {
 		a.reordered[outcome.Message.Seq] = true
 	}
 	before := slices.Clone(a.messages)
+	a.checkPhase(a.stored.Turn, a.state())
 	a.stored = a.state()
 	for _, changed := range outcome.Messages {
 		if changed.Seq > len(a.messages) {
@@ -83,8 +85,24 @@ func (a *audit) isReplaced(command turn.Command) bool {
 	case turn.Finish:
 		return command.Token != a.stored.Fence() && command.NextToken != a.stored.Fence()
 	}
+	if _, several := command.(turn.Together); several {
+		return false
+	}
 	token := reflect.ValueOf(command).FieldByName("Attempt")
 	return token.IsValid() && token.FieldByName("Token").String() != a.stored.Fence()
+}
+
+func (a *audit) checkPhase(was *turn.Turn, state *turn.State) {
+	is := state.Turn
+	if was != nil && is != nil && is.Token == was.Token {
+		a.holds(slices.Index(was.Phase.Values(), was.Phase) <= slices.Index(is.Phase.Values(), is.Phase), "a turn never goes back a phase")
+	} else if was != nil && was.Ending != nil && was.Ending.Cause == "" {
+		a.holds(a.message(was.Seq).Final(), "a turn that its agent finished is never run again")
+	} else if is != nil && was == nil {
+		a.holds(a.stored.Finalizing() == 0, "nothing starts before the last turn is finalized")
+	}
+	a.holds(is == nil || (is.Phase == turn.PhaseFinalize) == (is.Ending != nil), "a turn has an ending just while it is finalized")
+	a.holds(len(state.Seat.Tools) == 0 || is != nil || state.RunsTasks(), "no step runs on without a turn or a task")
 }
 
 func working(message *turn.Message) bool {
@@ -102,15 +120,15 @@ func (a *audit) checkChange(command turn.Command, was, is *turn.Message) {
 	a.holds(is.Attempts >= 0 && is.Attempts <= 5, "a message gets five attempts")
 	a.holds((is.State == turn.Failed) == (is.Failure != nil), "a failed message has a note, and no other")
 	if is.State == turn.Cancelled && !was.Final() && !is.Continuation {
-		a.holds(was.State == turn.Queued && is.Attempt == was.Attempt, "a cancelled message was not running")
+		a.holds(was.State == turn.Queued && (is.Attempt == was.Attempt || was.Offered), "a cancelled message was not running")
 		_, byUser := command.(turn.Cancel)
-		a.holds(!byUser || !was.Offered, "an offered steer cannot be cancelled")
+		a.holds(!byUser || !was.Offered, "an offered steer is cancelled only once the agent has given it back")
 	}
 }
 
 func (a *audit) checkOrder(command turn.Command, was, is *turn.Message) {
 	_, claimed := command.(turn.Claim)
-	if is.Offered && !was.Offered {
+	if is.Offered && !was.Offered && !working(was) {
 		offer := turn.Attempt{Seq: is.Seq, Token: a.stored.Fence()}
 		a.holds(!a.offers[offer], "a steer is offered to a turn once")
 		a.offers[offer] = true
@@ -125,7 +143,7 @@ func (a *audit) checkOrder(command turn.Command, was, is *turn.Message) {
 	}
 	switch {
 	case is.State == turn.Queued && working(was):
-		a.holds(!is.Continuation && !is.Dropped && !was.Stopping, "no continuation, dropped or stopped turn is requeued")
+		a.holds(!is.Continuation && (!is.Dropped || is.Offered) && !was.Stopping, "no continuation, dropped or stopped turn is requeued")
 		a.retrying = is.Seq
 	case is.State != turn.Queued && a.retrying == is.Seq:
 		a.retrying = 0
@@ -163,7 +181,7 @@ func (a *audit) checkPlaces() {
 
 func (a *audit) checkSums() {
 	var counts turn.Counts
-	var duration int64
+	var duration, tokens int64
 	for _, message := range a.messages {
 		switch {
 		case message.Dropped:
@@ -174,17 +192,25 @@ func (a *audit) checkSums() {
 		case message.State == turn.Queued:
 			counts.Pending++
 		}
+		if spent := a.stored.Show(message).Usage.InputTokens; spent != nil {
+			tokens += *spent
+		}
 		if message.DurationMS != nil {
 			duration += *message.DurationMS
 		}
 	}
 	a.holds(counts == a.stored.Counts(), "the counts add up")
-	a.holds(duration == a.stored.Totals.DurationMS, "the totals add up")
+	a.holds(duration == a.stored.Totals.DurationMS && tokens == *cmp.Or(a.stored.Totals.InputTokens, new(int64)), "the totals add up")
 }
 
 func (a *audit) checkProgress() {
 	state := a.stored
-	if state.Turn != nil {
+	if state.Finalizing() != 0 {
+		served := slices.ContainsFunc(a.relay.Workers, func(w turn.Worker) bool { return !w.Draining })
+		a.holds(state.Seat.ID == "" || state.Dispatch == nil, "only one worker finalizes")
+		a.holds(state.Seat.ID != "" || state.Dispatch != nil || !served, "what is to be finalized has a worker or a task")
+		a.holds(!state.Due.IsZero() || state.Turn == nil && !served, "finalizing has a deadline")
+	} else if state.Turn != nil {
 		_, alive := a.relay.Worker(state.Seat.Worker)
 		a.holds(alive && !state.Due.IsZero() && state.Dispatch == nil, "a turn has a worker and a deadline, and nothing else a task")
 	} else if len(state.Queue) > 0 && (state.Parked == nil || state.Parked.Reason == turn.ParkUsageLimit) {

@@ -52,7 +52,9 @@ type Update struct {
 
 func (c Update) apply(m *machine) error {
 	set(&m.Title, c.Title)
-	set(&m.Model, c.Model)
+	if c.Model != nil && *c.Model != m.Model {
+		m.Model, m.LimitedUntil = *c.Model, time.Time{} // a usage limit may hold for one model alone
+	}
 	set(&m.Mode, c.Mode)
 	set(&m.Delivery, c.Delivery)
 	set(&m.PauseOnFailure, c.PauseOnFailure)
@@ -100,13 +102,29 @@ type Delete struct {
 }
 
 func (c Delete) apply(m *machine) error {
-	working := m.Turn != nil || len(m.Queue) > 0 || m.runsTasks()
+	working := m.Turn != nil || len(m.Queue) > 0 || m.RunsTasks()
 	if !c.IdleSince.IsZero() && (working || m.UpdatedAt.After(c.IdleSince)) {
 		return nil
 	}
 	m.wake(m.Seat.Worker)
 	m.Dispatch, m.out.Deleted = nil, true
+	if m.Home != "" && m.Pool != "" {
+		m.out.CleanUp = &CleanUp{Conversation: m.ID, Pool: m.Pool, Home: m.Home, Repo: m.Repo, Ref: m.Ref, Process: m.Process, At: m.env.Now}
+	}
 	return nil
+}
+
+// A CleanUp asks a pool to remove the workspace that it made for a deleted conversation. Like a
+// Dispatch, it is stored before it is enqueued.
+type CleanUp struct {
+	Conversation string `json:"conversation"`
+	Pool         string `json:"pool"`
+	Home         string `json:"home"`
+	Repo         string `json:"repo,omitempty"`
+	Ref          string `json:"ref,omitempty"`
+	// Process is the last agent, which has to be gone first.
+	Process string    `json:"process,omitempty"`
+	At      time.Time `json:"at"`
 }
 
 // Refresh only brings a conversation in line with the relay: its workers, pause and settings.

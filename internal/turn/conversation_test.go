@@ -72,19 +72,20 @@ func TestRetentionSparesAConversationWithWorkOrRecentUse(t *testing.T) {
 func TestATurnRecordsWhatAllItsAttemptsSpentAndTheConversationAddsItUp(t *testing.T) {
 	w := busyWorld(t, "claude")
 	w.wait(time.Second)
-	w.finish(turn.Finish{Cause: turn.CauseWorkerDied, Usage: turn.Usage{InputTokens: new(int64(10))}})
+	w.spend(1, turn.Usage{InputTokens: new(int64(10))})
+	w.finish(turn.Finish{Cause: turn.CauseWorkerDied})
 	w.claim()
 	w.wait(2 * time.Second)
-	files := []turn.FileChange{{Path: "a.go", Change: "added"}}
-	w.finish(turn.Finish{Files: files, Usage: turn.Usage{InputTokens: new(int64(5)), CostUSD: new(0.25)}})
+	w.spend(1, turn.Usage{InputTokens: new(int64(5)), CostUSD: new(0.25)})
+	w.succeed()
 	require.Equal(t, turn.Usage{InputTokens: new(int64(15)), CostUSD: new(0.25)}, w.get(1).Usage, "what was not reported is absent")
 	require.Equal(t, int64(3000), *w.get(1).DurationMS)
-	require.Equal(t, files, w.get(1).ChangedFiles)
 
 	w.send("next")
 	w.claim()
 	w.wait(time.Second)
-	w.finish(turn.Finish{Usage: turn.Usage{OutputTokens: new(int64(0)), CostUSD: new(0.5)}})
+	w.spend(2, turn.Usage{OutputTokens: new(int64(0)), CostUSD: new(0.5)})
+	w.succeed()
 	usage := turn.Usage{InputTokens: new(int64(15)), OutputTokens: new(int64(0)), CostUSD: new(0.75)}
 	require.Equal(t, turn.Totals{Turns: 2, DurationMS: 4000, Usage: usage}, w.view().Totals)
 	require.Equal(t, turn.Done, w.view().LastTurn)
@@ -102,7 +103,7 @@ func TestWatchersAreToldOfWhatChangedAndNothingElse(t *testing.T) {
 	}
 	require.Equal(t, []string{"message", "conversation"}, told(turn.Send{Text: "a"}))
 	require.Equal(t, []string{"message", "conversation"}, told(w.claimOf(w.state().Dispatch)))
-	require.Equal(t, []string{"activity"}, told(turn.OpenTool{Attempt: w.attempt(), ID: "t"}))
+	require.Equal(t, []string{"activity"}, told(turn.OpenTool{Attempt: w.attempt(), Call: turn.Call{ID: "t"}}))
 	require.Empty(t, told(turn.Tick{At: w.now}))
 	require.Equal(t, []string{"message", "with the reply so far", "conversation"}, told(turn.Stop{MessageID: w.id(1)}))
 	require.Equal(t, []string{"activity", "message", "conversation"}, told(turn.Finish{Attempt: w.attempt()}))
@@ -112,8 +113,8 @@ func TestAToolCallIsOneEntryClippedToSize(t *testing.T) {
 	w := busyWorld(t, "demo")
 	huge := strings.Repeat("é", 1<<15)
 	for _, command := range []turn.Command{
-		turn.OpenTool{Attempt: w.attempt(), ID: "t", Name: "build", Input: huge, Offset: 7},
-		turn.CloseTool{Attempt: w.attempt(), ID: "t", Output: huge, Failed: true},
+		turn.OpenTool{Attempt: w.attempt(), Offset: 7, Call: turn.Call{ID: "t", Name: "build", Input: huge}},
+		turn.CloseTool{Attempt: w.attempt(), Result: turn.Result{ID: "t", Output: huge, Failed: true}},
 	} {
 		w.do(command)
 		require.Empty(t, w.do(command).Events, "a repeat changes nothing")
@@ -128,10 +129,10 @@ func TestAToolCallIsOneEntryClippedToSize(t *testing.T) {
 
 func TestANoticeIsKeptAgainOnlyIfSomethingCameBetween(t *testing.T) {
 	w := busyWorld(t, "demo")
-	note := turn.Note{Attempt: w.attempt(), Text: "Retrying."}
+	note := turn.Note{Attempt: w.attempt(), Remark: turn.Remark{Text: "Retrying."}}
 	w.do(note)
 	require.Empty(t, w.do(note).Activity)
-	w.do(turn.OpenTool{Attempt: w.attempt(), ID: "t"})
+	w.do(turn.OpenTool{Attempt: w.attempt(), Call: turn.Call{ID: "t"}})
 	require.Len(t, w.do(note).Activity, 1)
 	note.Offset = 10
 	require.Len(t, w.do(note).Activity, 1)
@@ -141,7 +142,7 @@ func TestAFloodOfActivityEndsWithANotice(t *testing.T) {
 	w := busyWorld(t, "demo")
 	attempt := w.attempt()
 	for offset := range turn.MaxActivity + 5 {
-		w.do(turn.Note{Attempt: attempt, Offset: offset, Text: "More."})
+		w.do(turn.Note{Attempt: attempt, Offset: offset, Remark: turn.Remark{Text: "More."}})
 	}
 	require.Equal(t, 5000, w.get(1).ActivityCount)
 	require.Equal(t, "Further activity of this turn is not kept.", w.activity(4999).Summary)

@@ -1,17 +1,14 @@
 package turn
 
-import (
-	"fmt"
-	"slices"
-	"time"
-)
+import "time"
 
-// A Dispatch is the one task that may start the head of the queue. It is stored before it is
+// A Dispatch is the one task that may start the head of the queue, or the finalizing that has to
+// come first. It is stored before it is
 // enqueued, so that a lost task is noticed and a repeated one does nothing.
 type Dispatch struct {
 	ID  string `json:"id"`
 	Seq int    `json:"seq"`
-	// Worker holds the live agent. If it is empty, any worker of the pool will do.
+	// Worker is empty if any worker of the pool will do.
 	Worker string `json:"worker,omitempty"`
 	Pool   string `json:"pool"`
 	// Cause is empty for a first attempt.
@@ -19,87 +16,24 @@ type Dispatch struct {
 	At    time.Time `json:"at"`
 }
 
-// ParkReason says why queued messages are held back.
-type ParkReason string
-
-// The reasons for parking.
-const (
-	ParkRelayPaused        ParkReason = "relay_paused"
-	ParkRestarting         ParkReason = "restarting"
-	ParkConversationPaused ParkReason = "conversation_paused"
-	ParkNoWorker           ParkReason = "no_worker"
-	ParkUsageLimit         ParkReason = "usage_limit"
-)
-
-// Parked says why queued messages are held back.
-type Parked struct {
-	Reason ParkReason `json:"reason"`
-	Detail string     `json:"detail" doc:"The reason, as a sentence."`
-	Until  time.Time  `json:"until,omitzero" doc:"When a usage limit resets."`
-}
-
-func (m *machine) park() {
-	if !m.LimitedUntil.After(m.env.Now) {
-		m.LimitedUntil = time.Time{}
-	}
-	wasParked := m.Parked != nil
-	_, served := m.servingPool()
-	switch {
-	case m.Paused:
-		m.Parked = &Parked{Reason: ParkConversationPaused, Detail: "This conversation is paused."}
-	case m.env.Relay.Settings.Paused && (m.Turn != nil || len(m.Queue) > 0):
-		m.Parked = &Parked{Reason: ParkRelayPaused, Detail: "The relay is paused."}
-	case len(m.Queue) == 0:
-		m.Parked = nil // an idle conversation is not told of changes, so it must not show what can go stale
-	case !served && slices.ContainsFunc(m.env.Relay.Workers, m.inPool):
-		m.Parked = &Parked{Reason: ParkRestarting, Detail: "The relay is restarting."}
-	case !served && m.Pool == "":
-		m.Parked = &Parked{Reason: ParkNoWorker, Detail: "No worker is running."}
-	case !served:
-		m.Parked = &Parked{Reason: ParkNoWorker, Detail: fmt.Sprintf("No worker of pool %q is running.", m.Pool)}
-	case !m.LimitedUntil.IsZero():
-		m.Parked = &Parked{Reason: ParkUsageLimit, Detail: m.traits().Name + "'s usage limit was reached.", Until: m.LimitedUntil}
-	default:
-		m.Parked = nil
-	}
-	if wasParked && m.Parked == nil && m.Turn != nil {
-		m.wake(m.Seat.Worker) // steers may have been waiting
-	}
-}
-
-func (m *machine) inPool(worker Worker) bool { return m.Pool == "" || worker.Pool == m.Pool }
-
-// servingPool returns the pool that would take a turn now. For a conversation without one, a pool
-// that lacks the provider is better than none, since its failure says what to install.
-func (m *machine) servingPool() (pool string, ok bool) {
-	for _, worker := range m.env.Relay.Workers {
-		if worker.Draining || !m.inPool(worker) {
-			continue
-		}
-		if slices.Contains(worker.Ready, m.Provider) {
-			return worker.Pool, true
-		}
-		pool, ok = worker.Pool, true
-	}
-	return pool, ok
-}
-
-// dispatch makes sure that a head that can run has its task, and that nothing else has one.
+// dispatch makes sure that work that can start has its task, and that nothing else has one.
 func (m *machine) dispatch() {
-	if m.Turn != nil || len(m.Queue) == 0 || m.Parked != nil && m.Parked.Reason != ParkUsageLimit {
-		m.Dispatch = nil
+	want := Dispatch{ID: m.env.Nonce, Seq: m.Finalizing(), At: m.env.Now}
+	pool, served := m.servingPool()
+	switch want.Pool = pool; {
+	case want.Seq != 0 && m.Seat.ID == "" && served:
+	case want.Seq != 0 || m.Turn != nil || len(m.Queue) == 0 || m.Parked != nil && m.Parked.Reason != ParkUsageLimit:
+		m.Dispatch, m.Routing = nil, Routing{}
 		return
-	}
-	want := Dispatch{ID: m.env.Nonce, Seq: m.Queue[0].Seq, At: m.env.Now}
-	want.Pool, _ = m.servingPool()
-	if seated, ok := m.env.Relay.Worker(m.Seat.Worker); ok && !seated.Draining {
-		want.Worker, want.Pool = seated.ID, seated.Pool
-	}
-	if m.Retry != nil {
-		want.Cause, want.At = m.Retry.Cause, latest(want.At, m.Retry.At)
-	}
-	if m.LimitedUntil.After(want.At) {
-		want.Cause, want.At = CauseUsageLimit, m.LimitedUntil
+	default:
+		want.Seq, want.At = m.Queue[0].Seq, latest(want.At, m.Routing.NotBefore)
+		m.route(&want)
+		if m.Retry != nil {
+			want.Cause, want.At = m.Retry.Cause, latest(want.At, m.Retry.At)
+		}
+		if m.LimitedUntil.After(want.At) {
+			want.Cause, want.At = CauseUsageLimit, m.LimitedUntil
+		}
 	}
 	if have := m.Dispatch; have == nil || have.Seq != want.Seq || have.Worker != want.Worker || have.Pool != want.Pool ||
 		!latest(have.At, m.env.Now).Equal(want.At) {
@@ -107,12 +41,16 @@ func (m *machine) dispatch() {
 	}
 }
 
-// Claim starts the head of the queue on a worker. The task that brought it may be out of date, so
-// the worker checks the resulting state for its token.
+// Claim starts a dispatch's work on a worker. The task that brought it may be out of date, so the
+// worker checks the resulting state for its token: as the turn's, or as the seat's if it is to finalize.
 type Claim struct {
 	Attempt
 	Dispatch string
 	Worker   string
+	// NoRoom says that the worker is at its limit of agents.
+	NoRoom bool
+	// Warm is the seat of an agent that needs nothing prepared, if the worker has one. That saves a commit.
+	Warm SeatID
 }
 
 func (c Claim) apply(m *machine) error {
@@ -127,21 +65,34 @@ func (c Claim) apply(m *machine) error {
 	m.claimed = true
 	early := m.Dispatch.At.After(m.env.Now)
 	m.Dispatch = nil // the task is spent either way; settle issues another if need be
-	worker, known := m.env.Relay.Worker(c.Worker)
-	if early || !known || worker.Draining {
-		return nil
+	switch worker, known := m.env.Relay.Worker(c.Worker); {
+	case early || !known || worker.Draining:
+	case m.Finalizing() != 0:
+		m.takeOverFinalizing(Seat{ID: c.Token, Worker: worker.ID})
+	case !m.suits(worker):
+	case c.NoRoom:
+		m.Routing.PassedOn++
+		m.Routing.NotBefore = m.env.Now.Add(Patience)
+	default:
+		m.start(worker, c)
 	}
+	return nil
+}
+
+func (m *machine) start(worker Worker, claim Claim) {
 	if m.Seat.Worker != worker.ID {
 		m.unseat()
-		m.Seat = Seat{ID: c.Token, Worker: worker.ID}
+		m.Seat = Seat{ID: claim.Token, Worker: worker.ID}
 	}
-	if slices.Contains(worker.Ready, m.Provider) {
+	if worker.has(m.Provider) {
 		m.Pool = worker.Pool
 	}
-	seq := m.Queue[0].Seq
+	seq, phase := m.Queue[0].Seq, PhasePrepare
+	if m.Seat.ID == string(claim.Warm) {
+		phase = PhaseRun
+	}
 	m.dequeue(seq)
-	m.begin(m.change(seq), c.Token)
-	return nil
+	m.begin(m.change(seq), claim.Token, phase)
 }
 
 // leaveLostWorkers moves the conversation off a worker that is gone.
@@ -149,8 +100,8 @@ func (m *machine) leaveLostWorkers() {
 	if _, alive := m.env.Relay.Worker(m.Seat.Worker); alive || m.Seat.ID == "" {
 		return
 	}
-	if m.Turn != nil {
-		m.cutOff(ending{cause: CauseWorkerDied, detail: "The worker went offline."})
+	if m.Turn != nil && m.Turn.Phase != PhaseFinalize {
+		m.cutOff(Ending{Cause: CauseWorkerDied, Detail: "The worker went offline."})
 	}
 	m.unseat()
 }

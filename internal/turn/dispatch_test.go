@@ -105,7 +105,7 @@ func TestAConversationWithoutAPoolJoinsOneThatHasItsProvider(t *testing.T) {
 	w.do(turn.Create{Profile: turn.Profile{ID: "c1", Provider: "claude"}})
 	w.send("a", "b")
 	w.claim()
-	w.finish(turn.Finish{Fault: turn.Faultf(turn.CodeNotInstalled, "No."), AgentGone: true})
+	w.finish(turn.Finish{Fault: turn.Faultf(turn.CodeNotInstalled, "No."), Aftermath: turn.Aftermath{AgentGone: true}})
 	require.Empty(t, w.view().Pool)
 	w.join("w2", "equipped", "claude")
 	w.claim()

@@ -2,18 +2,27 @@ package turn
 
 import "slices"
 
-// Cancel removes a queued message.
+// Cancel removes a queued message. One that was offered as a steer is cancelled once the agent has
+// given it back.
 type Cancel struct{ MessageID }
+
+const cancelledByUser = "Queued message cancelled."
 
 func (c Cancel) apply(m *machine) error {
 	message, err := m.find(string(c.MessageID))
-	if err != nil || message.State == Cancelled {
+	switch {
+	case err != nil || message.State == Cancelled:
 		return err
-	}
-	if m.Queue.index(message.Seq) < 0 {
+	case m.Queue.index(message.Seq) >= 0:
+		m.cancel(message.Seq, cancelledByUser)
+	case message.Withdrawable:
+		m.Turn.Steers[m.Turn.offered(message.Seq)].Cancelling, m.change(message.Seq).Cancelling = true, true
+		m.wake(m.Seat.Worker)
+	case message.Offered:
+		return Refuse(Conflict, "%s has this message and cannot give it back. It goes into the running turn, or else runs next.", m.traits().Name)
+	default:
 		return ErrProcessing
 	}
-	m.cancel(message.Seq, "Queued message cancelled.")
 	return nil
 }
 

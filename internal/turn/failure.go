@@ -75,6 +75,7 @@ var remedies = map[Code]remedy{
 	CodeSilent:        {advice: "Send the message again to retry."},
 	CodeKilled:        {advice: "Send the message again; a new agent takes it, with the history intact."},
 	CodeDroppedRetry:  {advice: "Send the message again if you still want it."},
+	CodeUnanswered:    {"Resend it when you can answer, or first choose a mode that allows those calls.", []ActionKind{ActionResend}},
 	CodeSteerFailed:   {"Resend it to get an answer.", []ActionKind{ActionResend}},
 	CodeSteerStopped:  {"Resend it to get an answer.", []ActionKind{ActionResend}},
 	CodeAgentError:    {}, // these four bring their own advice
@@ -120,17 +121,23 @@ func (t Traits) action(kind ActionKind) (action Action, supported bool) {
 }
 
 // exhausted is the failure of a message that has had its last attempt.
-func (m *machine) exhausted(attempts int, last ending) *Failure {
-	if last.cause == CauseWorkerDied {
+func (m *machine) exhausted(attempts int, last *Ending) *Failure {
+	const skipped = "The message was failed after %s to keep the queue moving. "
+	switch name := m.traits().Name; {
+	case last.AgentDied:
+		return m.failure(CodeRecoveryLimit, fmt.Sprintf("%s\n\n"+skipped+"Mend what ends the agent on the worker, then send it again.",
+			last.Detail, counted(attempts, "attempt")))
+	case last.Cause == CauseWorkerDied:
 		return m.failure(CodeRecoveryLimit, fmt.Sprintf("Relay recovery limit reached after %d attempts (stale-recovery). "+
 			"The worker kept dying before completing this turn, so the message was failed to keep the queue moving. "+
-			"Send it again to retry.\n\n%s", attempts, last.detail))
+			"Send it again to retry.\n\n%s", attempts, last.Detail))
+	case last.Cause == CauseStuck:
+		return m.failure(CodeTimeout, fmt.Sprintf(
+			"Relay timeout after %d attempts. Message was skipped to keep the queue moving. Retry the message.\n\n%s", attempts, last.Detail))
+	default:
+		return m.failure(CodeAgentError, fmt.Sprintf("%s failed: %s\n\n"+skipped+"Send it again once that has passed.",
+			name, last.Detail, counted(attempts, "attempt")))
 	}
-	note := fmt.Sprintf("Relay timeout after %d attempts. Message was skipped to keep the queue moving. Retry the message.\n\n", attempts)
-	if last.cause == CauseStuck {
-		return m.failure(CodeTimeout, note+last.detail)
-	}
-	return m.failure(CodeAgentError, note+"Last error: "+last.detail)
 }
 
 func (m *machine) ceiling(limit time.Duration) *Failure {

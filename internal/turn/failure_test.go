@@ -79,7 +79,7 @@ func TestARetriedMessageThatWasOfferedAsASteerCannotBeStoppedAlone(t *testing.T)
 	w.do(turn.RetryNow{MessageID: w.id(1)})
 	w.do(turn.Edit{MessageID: w.id(1), Steer: true})
 	w.offered()
-	w.refuses(turn.Stop{MessageID: w.id(1)}, turn.Conflict, "Stop that turn instead")
+	w.refuses(turn.Stop{MessageID: w.id(1)}, turn.Conflict, "Use Cancel instead")
 }
 
 func TestAResentMessageLosesItsRetryButton(t *testing.T) {

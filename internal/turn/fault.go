@@ -2,6 +2,7 @@ package turn
 
 import (
 	"fmt"
+	"slices"
 	"time"
 )
 
@@ -33,6 +34,7 @@ const (
 	CodeKilled        Code = "session_killed"
 	CodeSteerFailed   Code = "steer_failed"
 	CodeSteerStopped  Code = "steer_stopped"
+	CodeUnanswered    Code = "unanswered"
 	CodeDroppedRetry  Code = "dropped"
 )
 
@@ -54,3 +56,14 @@ func Faultf(code Code, format string, args ...any) *Fault {
 }
 
 func (f *Fault) Error() string { return f.Detail }
+
+// EndsAgent reports whether the next turn needs a new agent. Only that sees a new key or login, or
+// leaves a spoiled session behind. A nil fault ends none.
+func (f *Fault) EndsAgent() bool {
+	return f != nil && (f.SpoilsSession || !slices.Contains([]Code{CodeAgentError, CodeUsageLimit, CodeHook, CodeCutShort}, f.Code))
+}
+
+// ConcernsAccount reports whether every conversation of the provider would meet the same fault.
+func (f *Fault) ConcernsAccount() bool {
+	return f != nil && slices.Contains([]Code{CodeNotSignedIn, CodeBadKey, CodeNoBalance}, f.Code)
+}

@@ -30,6 +30,8 @@ type world struct {
 	ids   int
 	// unreported keeps the worker from reporting the running turn.
 	unreported bool
+	// snapshot is what the worker finds in the workspace. It is empty where there is no git.
+	snapshot string
 }
 
 // newWorld returns an idle conversation and one worker. Settings are written as "OAR_NAME=value".
@@ -180,6 +182,7 @@ func (w *world) claim() *turn.Message {
 	claim := w.claimOf(w.state().Dispatch)
 	outcome := w.do(claim)
 	require.Equal(w, claim.Token, outcome.State.Fence(), "the claim started nothing")
+	w.do(turn.Prepared{Attempt: claim.Attempt, Snapshot: w.snapshot})
 	return outcome.Message
 }
 
@@ -187,6 +190,11 @@ func (w *world) finish(finish turn.Finish) {
 	w.Helper()
 	finish.Attempt = w.attempt()
 	w.do(finish)
+}
+
+func (w *world) spend(seq int, usage turn.Usage) *turn.Outcome {
+	w.Helper()
+	return w.do(turn.Spend{SeatID: w.seat(), Number: w.state().Seat.Spends + 1, MessageID: w.id(seq), Usage: usage})
 }
 
 func (w *world) succeed() { w.Helper(); w.finish(turn.Finish{Reply: "done"}) }

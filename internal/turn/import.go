@@ -5,25 +5,12 @@ import (
 	"time"
 )
 
-// Underway lists the messages that the running turn has, which Detach may change.
-func (s *State) Underway() []int {
-	if s.Turn == nil {
-		return nil
-	}
-	seqs := []int{s.Turn.Seq}
-	for _, steer := range s.Turn.Steers {
-		seqs = append(seqs, steer.Seq)
-	}
-	return seqs
-}
-
 // Detach readies a copy of a conversation for another relay. A running turn ends as if its worker
-// had been restarted, so every message is then final or queued. It reads only the messages that are
-// Underway, the open tool calls and the reply.
+// had been restarted, so every message is then final or queued.
 func Detach(state *State, transcript Transcript, now time.Time, rules *Rules) *Outcome {
 	m := &machine{State: state, env: Env{Now: now, Rules: rules, Relay: &Relay{}}, transcript: transcript, out: &Outcome{State: state}, fence: state.Fence()}
 	if m.Turn != nil {
-		m.cutOff(ending{cause: CauseRestart, detail: "The turn was running when the conversation was exported."})
+		m.cutOff(Ending{Cause: CauseRestart, Detail: "The turn was running when the conversation was exported."})
 	}
 	m.forgetRelay()
 	return m.out
@@ -126,9 +113,9 @@ func (a *Arrival) Unexpected() error {
 	return Refuse(Invalid, "a receipt is missing here")
 }
 
-// Settle completes the state of a whole arrival. The relay that it came from may have run the queued
+// Complete finishes the state of a whole arrival. The relay that it came from may have run the queued
 // messages since, so it pauses a conversation that has any, and reports whether it did.
-func (a *Arrival) Settle() (paused bool) {
+func (a *Arrival) Complete() (paused bool) {
 	m := a.m
 	if paused = len(m.Queue) > 0 && !m.Paused; paused {
 		m.Paused, m.PausedBy = true, ""

@@ -68,7 +68,7 @@ func checkMessage(m *Message, inQueue bool) error {
 	switch {
 	case !oneOf(m.State):
 		return invalid("state")
-	case m.State == Running || m.State == Waiting || m.Offered || m.Stopping:
+	case m.State == Running || m.State == Waiting || m.Offered || m.Withdrawable || m.Cancelling || m.Stopping:
 		return Refuse(Invalid, "the message is part of a running turn, which an export never has")
 	case queued != inQueue:
 		return Refuse(Invalid, "the message is %s, which does not fit its conversation's queue", m.State)
@@ -81,7 +81,7 @@ func checkMessage(m *Message, inQueue bool) error {
 		want("attempt", isCount(m.Attempt)),
 		want("attempts", isCount(m.Attempts)),
 		want("activity_count", m.ActivityCount >= 0 && m.ActivityCount <= MaxActivity),
-		want("earlier", all(m.Earlier, func(e Earlier) bool { return oneOf(e.Cause) })),
+		want("earlier", all(m.Earlier, func(e Earlier) bool { return oneOf(e.Cause) && (e.Phase == "" || oneOf(e.Phase)) })),
 		want("cards", len(m.Cards) <= maxCards && all(m.Cards, isClosedCard)),
 		want("failure", (m.Failure != nil) == (m.State == Failed) && (m.Failure == nil || isFailure(m.Failure))),
 	)
@@ -98,7 +98,8 @@ func isFailure(f *Failure) bool {
 
 func checkActivity(a *Activity) error {
 	return cmp.Or(
-		want("kind", a.Kind == "tool" || a.Kind == "notice"),
+		want("kind", a.Kind == "tool" || a.Kind == "notice" || a.Kind == "thinking"),
+		want("parent", a.Parent == nil || *a.Parent >= 0 && *a.Parent < a.Index),
 		want("status", slices.Contains([]string{"", "done", "failed", "interrupted"}, a.Status)),
 		want("offset", a.Offset >= 0),
 	)

@@ -33,7 +33,7 @@ func transferred(w *world) *world {
 		}
 	}
 	require.True(w, arrival.Whole())
-	arrival.Settle()
+	arrival.Complete()
 	next.save("state", state)
 	return &next
 }

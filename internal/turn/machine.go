@@ -14,7 +14,33 @@ type Command interface {
 }
 
 // These commands are never refused. They return an error only because every command does.
-var _ = []Command{Claim{}, Delete{}, Empty{}, Kill{}, Refresh{}, Tick{}, Vacate{}, Warm{}}
+var _ = []Command{Claim{}, Delete{}, Empty{}, Kill{}, PassOn{}, Refresh{}, Tick{}, Vacate{}, Warm{}}
+
+// Together is commands that share one commit, in order. If one is refused, all are.
+type Together []Command
+
+func (c Together) apply(m *machine) error {
+	for _, command := range c {
+		if err := command.apply(m); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Reads names what the last command is likely to need.
+func (c Together) Reads() (seq int, key string) {
+	if reader, ok := c[len(c)-1].(Reader); ok {
+		return reader.Reads()
+	}
+	return 0, ""
+}
+
+// A Reader is a command that names the message or the receipt that it is likely to read, so that the
+// store can fetch it along with the state.
+type Reader interface {
+	Reads() (seq int, key string)
+}
 
 // Env is everything outside a conversation that a command may depend on.
 type Env struct {
@@ -50,6 +76,8 @@ type Outcome struct {
 	Dispatched, Revoked *Dispatch
 	// Warm asks a worker of the pool to launch the agent. Nothing is lost if none does.
 	Warm bool
+	// CleanUp is owed for a conversation that was deleted.
+	CleanUp *CleanUp
 	// Wake lists the workers that must reread the conversation.
 	Wake []string
 	// Milestones are for counting, and Notifications for sending.
@@ -60,6 +88,8 @@ type Outcome struct {
 	Message *Message
 	// Card is the one that the command opened or closed, or that needed no asking.
 	Card *Card
+	// Step is where the tool call that the command opened is kept, if there was room.
+	Step *Step
 	// Steers are the offered messages that the running turn has not taken yet, after a Sync.
 	Steers []*Message
 	// Dropped counts the messages that an Empty took out of the counts.
@@ -139,6 +169,7 @@ type machine struct {
 // settle derives all that follows from the state and the world, so that no command has to.
 func (m *machine) settle() {
 	m.leaveLostWorkers()
+	m.closeAbandonedSteps()
 	m.cancelOverdue()
 	m.park()
 	m.dispatch()
@@ -169,7 +200,7 @@ func (m *machine) announce(shown Conversation) {
 
 // streams reports whether the transcript's reply is this message's. It is not if the command itself
 // began the attempt.
-func (m *machine) streams(seq int) bool { return m.Runs(seq) && m.Fence() == m.fence }
+func (m *machine) streams(seq int) bool { return m.Streams(seq) && m.Fence() == m.fence }
 
 func (m *machine) traits() Traits { return m.env.Rules.Providers[m.Provider] }
 
@@ -194,15 +225,22 @@ func (m *machine) change(seq int) *Message {
 	return message
 }
 
-// find makes the message with this id the command's subject.
-func (m *machine) find(id string) (*Message, error) {
+// lookUp returns the message with this id, or nil.
+func (m *machine) lookUp(id string) *Message {
 	if seq := SeqOf(id); seq >= 1 && seq <= m.LastSeq {
 		if message := m.read(seq); message.ID == id {
-			m.subject = message
-			return message, nil
+			return message
 		}
 	}
-	return nil, ErrNoMessage
+	return nil
+}
+
+// find makes the message with this id the command's subject.
+func (m *machine) find(id string) (*Message, error) {
+	if m.subject = m.lookUp(id); m.subject == nil {
+		return nil, ErrNoMessage
+	}
+	return m.subject, nil
 }
 
 func (m *machine) wake(worker string) {

@@ -5,7 +5,6 @@ import (
 	"strconv"
 	"strings"
 	"time"
-	"unicode/utf8"
 )
 
 // MessageState is where a message stands.
@@ -46,12 +45,14 @@ type Message struct {
 	Attempts       int          `json:"attempts" doc:"The attempts begun that count toward the limit."`
 	Attempt        int          `json:"attempt" doc:"The number of the latest attempt, free ones included. Deltas and activity carry it."`
 	Earlier        []Earlier    `json:"earlier,omitempty" doc:"The latest attempts that ended in a requeue."`
-	ActivityCount  int          `json:"activity_count" doc:"How many tool calls and notices there are."`
+	ActivityCount  int          `json:"activity_count" doc:"How many steps there are. A background subagent can add more after the turn has ended."`
 	Cards          []Card       `json:"cards,omitempty" doc:"The turn's cards, open and closed."`
 	Failure        *Failure     `json:"failure,omitempty"`
-	Notice         string       `json:"notice,omitempty" doc:"Why the message was cancelled."`
-	Continuation   bool         `json:"continuation,omitempty" doc:"The agent began this turn by itself, after a background task."`
+	Notice         string       `json:"notice,omitempty" doc:"Why the message was cancelled, or what a done turn had to go without."`
+	Continuation   bool         `json:"continuation,omitempty" doc:"The turn has no prompt: background work has ended, or needs an answer."`
 	Offered        bool         `json:"offered,omitempty" doc:"It was handed to the running turn as a steer and can no longer be changed."`
+	Withdrawable   bool         `json:"withdrawable,omitempty" doc:"It is offered, and its agent can give it back, so Cancel still works."`
+	Cancelling     bool         `json:"cancelling,omitempty" doc:"A Cancel is on its way to the agent."`
 	SteeredInto    string       `json:"steered_into,omitempty" doc:"The message whose turn took this one in."`
 	Stopping       bool         `json:"stopping,omitempty" doc:"A Stop is on its way to the agent."`
 	Dropped        bool         `json:"dropped,omitempty" doc:"It left the counts and is never retried."`
@@ -61,12 +62,12 @@ type Message struct {
 	StartedAt      time.Time    `json:"started_at,omitzero" doc:"When the first attempt began."`
 	FinishedAt     time.Time    `json:"finished_at,omitzero" doc:"Set once the state is final. A steered message is final when its turn is."`
 	DurationMS     *int64       `json:"duration_ms,omitempty" doc:"The time of all ended attempts."`
-	Usage          Usage        `json:"usage,omitzero"`
+	Usage          Usage        `json:"usage,omitzero" doc:"Over all attempts. While the turn runs, events carry it as the conversation's turn_usage."`
 	ChangedFiles   []FileChange `json:"changed_files,omitempty"`
 
 	// The rest is derived by Show and never stored.
 	Position *int    `json:"position,omitempty" doc:"The place in the queue, from 0."`
-	WaitsFor string  `json:"waits_for,omitempty" enum:"turn,steer,retry,slot" doc:"What a queued message waits for: an earlier turn, its moment to steer, its retry, or a free slot on a worker."`
+	WaitsFor string  `json:"waits_for,omitempty" enum:"turn,steer,retry,slot,agent" doc:"What a queued message waits for: an earlier turn, its moment to steer, its retry, a free slot on a worker, or room for one more agent."`
 	Retry    *Retry  `json:"retry,omitempty"`
 	Parked   *Parked `json:"parked,omitempty"`
 	Card     *Card   `json:"card,omitempty" doc:"The oldest open card."`
@@ -77,6 +78,7 @@ type Earlier struct {
 	Attempt   int       `json:"attempt"`
 	Cause     Cause     `json:"cause"`
 	Detail    string    `json:"detail"`
+	Phase     Phase     `json:"phase,omitempty" doc:"In prepare, the agent had not seen the prompt."`
 	Reply     string    `json:"reply,omitempty"`
 	StartedAt time.Time `json:"started_at"`
 	EndedAt   time.Time `json:"ended_at"`
@@ -84,8 +86,9 @@ type Earlier struct {
 
 // Retry says when and why a message is tried again.
 type Retry struct {
-	Cause Cause     `json:"cause"`
-	At    time.Time `json:"at"`
+	Cause  Cause     `json:"cause"`
+	At     time.Time `json:"at"`
+	Detail string    `json:"detail,omitempty" doc:"The last attempt's error."`
 }
 
 // Final reports whether the message has reached its last state.
@@ -122,24 +125,15 @@ func (m *machine) newMessage(text string) *Message {
 // conclude gives a message its final state.
 func (m *machine) conclude(message *Message, state MessageState) {
 	message.State, message.FinishedAt = state, m.env.Now
-	message.Offered, message.Stopping = false, false
+	message.Stopping = false
+	message.setOffered(false, false)
 }
 
-// Clip shortens text to at most limit bytes, between characters, and marks the cut.
-func Clip(text string, limit int) string {
-	const mark = "…"
-	if len(text) <= limit {
-		return text
-	}
-	end := max(limit-len(mark), 0)
-	for end > 0 && !utf8.RuneStart(text[end]) {
-		end--
-	}
-	return text[:end] + mark
+func (m *Message) setOffered(offered, withdrawable bool) {
+	m.Offered, m.Withdrawable, m.Cancelling = offered, withdrawable, false
 }
 
-// Tidy makes text as people type or save it equal to clean text: no byte order mark, and plain
-// line ends.
-func Tidy(text string) string {
-	return strings.ReplaceAll(strings.TrimPrefix(text, "\ufeff"), "\r\n", "\n")
+func (m *Message) addEarlier(attempt Earlier) {
+	const kept = 20 // free attempts have no limit of their own
+	m.Earlier = append(m.Earlier[max(len(m.Earlier)-kept+1, 0):], attempt)
 }

@@ -3,6 +3,7 @@ package turn
 import (
 	"cmp"
 	"encoding/json"
+	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -62,6 +63,43 @@ func (s *State) Unanswered(request Request) Answer {
 	return Answer{Verdict: Unanswered, Text: text}
 }
 
+// ModeAfter returns the mode that an agent goes on in, once it has this answer to a request.
+func (r Request) ModeAfter(answer Answer, mode Mode) Mode {
+	if r.Kind == CardPlan && answer.Verdict == Allowed {
+		return ModeAgent
+	}
+	return mode
+}
+
+// unansweredSince says in a sentence which requests nobody answered, if any, and whether a
+// permission was among them.
+func unansweredSince(start time.Time, cards []Card) (notice string, refused bool) {
+	const shown = 3
+	var subjects []string
+	for _, card := range cards {
+		if card.open() || card.Answer.Verdict != Unanswered || card.OpenedAt.Before(start) {
+			continue
+		}
+		subject := "the " + string(card.Kind)
+		if call := card.Permission; call != nil {
+			subject, refused = strings.TrimSpace(call.Tool+" "+Clip(firstLine(call.summary()), 100)), true
+		}
+		if !slices.Contains(subjects, subject) {
+			subjects = append(subjects, subject)
+		}
+	}
+	if len(subjects) > shown {
+		subjects = append(subjects[:shown], fmt.Sprintf("%d more", len(subjects)-shown))
+	}
+	switch list := strings.Join(subjects, "; "); {
+	case refused:
+		return "Nobody answered, so the agent was refused: " + list + ".", true
+	case list != "":
+		return "Nobody answered " + strings.Join(subjects, " or ") + ".", false
+	}
+	return "", false
+}
+
 // A Grant allows one exact tool call for the rest of a conversation.
 type Grant struct {
 	ID        string    `json:"id"`
@@ -71,6 +109,8 @@ type Grant struct {
 }
 
 const maxGrants = 100
+
+func (p *Permission) summary() string { return cmp.Or(p.Command, strings.Join(p.Paths, ", "), p.Input) }
 
 func (p *Permission) grantID() string {
 	encoded, _ := json.Marshal(p) // plain strings and slices always encode
@@ -91,7 +131,7 @@ func (m *machine) grant(card *Card, answer Answer) error {
 	call := card.Permission
 	m.Grants = append(m.Grants, Grant{
 		ID: call.grantID(), Tool: Clip(call.Tool, 100), CreatedAt: m.env.Now,
-		Summary: Clip(cmp.Or(call.Command, strings.Join(call.Paths, ", "), call.Input), maxSummaryBytes),
+		Summary: Clip(call.summary(), maxSummaryBytes),
 	})
 	return nil
 }

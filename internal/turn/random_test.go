@@ -121,17 +121,21 @@ func (r *randomRun) cards() []turn.Card {
 func (r *randomRun) work() {
 	var command turn.Command
 	switch task := r.stored.Dispatch; {
-	case r.stored.Turn != nil && !r.oneIn(10):
+	case r.stored.Finalizing() != 0 && r.stored.Seat.ID != "" && !r.oneIn(3):
+		command = turn.Finalize{SeatID: turn.SeatID(r.stored.Seat.ID), Token: r.stored.Fence(), Problem: oneOf(r, "", "", "git failed.")}
+	case r.stored.Turn != nil && task == nil && !r.oneIn(10):
 		command = r.randomTurnCommand(r.stored.Turn)
 	case task == nil || task.ID == r.lost || r.oneIn(5):
 		seat, name := turn.SeatID(r.stored.Seat.ID), oneOf(r, "a", "b")
 		command = oneOf[turn.Command](r,
 			turn.StartTask{SeatID: seat, ID: name}, turn.EndTask{SeatID: seat, ID: name, Status: turn.TaskCompleted},
-			turn.Continue{SeatID: seat, Token: r.nonce()}, turn.Vacate{SeatID: seat}, turn.Record{SeatID: seat, Launched: r.oneIn(2)},
+			turn.Continue{SeatID: seat, Token: r.nonce(), ForCards: r.oneIn(3)}, r.randomAgentCommand(), turn.Vacate{SeatID: seat}, turn.Record{SeatID: seat, Launched: r.oneIn(2)},
 			turn.Warm{SeatID: turn.SeatID(r.nonce()), Worker: oneOf(r, "w1", "w2")},
 		)
 	case r.stored.Retry != nil && r.oneIn(3):
 		command = turn.Continue{SeatID: turn.SeatID(r.stored.Seat.ID), Token: r.nonce()}
+	case r.oneIn(12):
+		command = turn.PassOn{Dispatch: task.ID}
 	case r.oneIn(12):
 		r.lost = task.ID
 		return
@@ -139,7 +143,9 @@ func (r *randomRun) work() {
 		if task.At.After(r.now) && !r.oneIn(3) {
 			r.now = task.At
 		}
-		command = r.claimOf(task)
+		claim := r.claimOf(task)
+		claim.NoRoom = r.oneIn(15)
+		command = claim
 	}
 	r.sent = append(r.sent, command)
 	if r.run(command); r.oneIn(3) {
@@ -156,18 +162,40 @@ func (r *randomRun) randomTurnCommand(running *turn.Turn) turn.Command {
 		steer = oneOf(r, running.Steers...).Seq
 	}
 	sync, fold, finish := turn.Sync{Attempt: attempt, Offer: !r.oneIn(10)}, turn.Fold{Attempt: attempt, Steer: steer}, r.randomFinish(running)
+	prepared := turn.Prepared{Attempt: attempt, Snapshot: oneOf(r, "", "tree", "tree")}
+	crossing := turn.Continue{SeatID: turn.SeatID(r.stored.Seat.ID), Token: r.nonce(), Crossed: attempt.Token}
 	return oneOf[turn.Command](r,
 		sync, sync, sync, sync, fold, fold, finish, finish, finish,
 		turn.OpenCard{Attempt: attempt, ID: turn.CardID(attempt, r.nonce()), Request: oneOf(r, question(), plan(), call(turn.EffectOther, tool))},
 		turn.WithdrawCard{Attempt: attempt, ID: card},
-		turn.OpenTool{Attempt: attempt, ID: tool}, turn.CloseTool{Attempt: attempt, ID: tool},
-		turn.Note{Attempt: attempt, Text: tool}, turn.Compact{Attempt: attempt, Active: r.oneIn(3)},
+		turn.OpenTool{Attempt: attempt, Call: turn.Call{ID: tool}}, turn.CloseTool{Attempt: attempt, Result: turn.Result{ID: tool}},
+		turn.Note{Attempt: attempt, Remark: turn.Remark{Text: tool}}, turn.Compact{Attempt: attempt, Active: r.oneIn(3)},
 		turn.Await{Attempt: attempt, Conversations: oneOf(r, nil, []string{"c2"})},
+		prepared, prepared, prepared, turn.Withdraw{Attempt: attempt, Steer: steer}, r.randomAgentCommand(), r.randomAgentCommand(),
+		oneOf[turn.Command](r, crossing, crossing, crossing, turn.Disown{Attempt: attempt}),
+	)
+}
+
+// randomAgentCommand is about any message, as background work outlasts its turn.
+func (r *randomRun) randomAgentCommand() turn.Command {
+	seat, tool := turn.SeatID(r.stored.Seat.ID), oneOf(r, "x", "y")
+	hosts := slices.DeleteFunc(slices.Clone(r.messages), func(m *turn.Message) bool { return r.stored.Show(m).ActivityCount == 0 })
+	if len(hosts) == 0 {
+		return turn.CloseSubagentTool{SeatID: seat, Result: turn.Result{ID: tool}}
+	}
+	subagent := turn.Subagent{SeatID: seat, Parent: turn.Step{MessageID: oneOf(r, hosts...).ID}}
+	spend := turn.Spend{
+		SeatID: seat, Number: r.stored.Seat.Spends + 1, MessageID: turn.MessageID(subagent.Parent.MessageID), Usage: turn.Usage{InputTokens: new(int64(7))},
+	}
+	return oneOf[turn.Command](r,
+		spend, turn.Together{spend, turn.StartTask{SeatID: seat, ID: "a"}},
+		turn.OpenSubagentTool{Subagent: subagent, Call: turn.Call{ID: tool}}, turn.CloseSubagentTool{SeatID: seat, Result: turn.Result{ID: tool}},
+		turn.SubagentNote{Subagent: subagent, Remark: turn.Remark{Text: tool, Thinking: r.oneIn(2)}},
 	)
 }
 
 func (r *randomRun) randomFinish(running *turn.Turn) turn.Finish {
-	finish := turn.Finish{Attempt: running.Attempt, Reply: oneOf(r, "", "text"), NextToken: r.nonce()}
+	finish := turn.Finish{Attempt: running.Attempt, Reply: oneOf(r, "", "text"), Aftermath: turn.Aftermath{NextToken: r.nonce()}}
 	switch r.rand.IntN(5) {
 	case 0:
 		finish.Cause, finish.AgentGone = oneOf(r, turn.CauseWorkerDied, turn.CauseRestart), true
@@ -177,7 +205,11 @@ func (r *randomRun) randomFinish(running *turn.Turn) turn.Finish {
 		finish.Fault = &turn.Fault{Code: oneOf(r, turn.CodeUsageLimit, turn.CodeLaunchFailed, turn.CodeSilent), Until: r.now.Add(oneOf(r, 0, time.Hour))}
 	}
 	for _, steer := range running.Steers {
-		if fate := oneOf(r, &finish.Unknown, &finish.Begun, nil); fate != nil && !steer.Folded {
+		fate := oneOf(r, &finish.Unknown, &finish.Begun, nil)
+		if fate == &finish.Begun && steer.For != 0 && steer.For != steer.Seq {
+			continue // it is for a turn that has yet to begin
+		}
+		if fate != nil && !steer.Folded {
 			*fate = append(*fate, steer.Seq)
 		}
 	}
@@ -229,7 +261,7 @@ func (r *randomRun) unpark() {
 // when the conversation is due, has to finish everything.
 func (r *randomRun) fallSilent() {
 	r.unpark()
-	for steps := 0; r.stored.Turn != nil || len(r.stored.Queue) > 0; steps++ {
+	for steps := 0; r.stored.Turn != nil || len(r.stored.Queue) > 0 || r.stored.Finalizing() != 0; steps++ {
 		require.Less(r, steps, 20*len(r.messages), "the conversation never comes to rest")
 		if task := r.stored.Dispatch; task != nil && task.ID != r.lost && !task.At.After(r.stored.Due) {
 			r.now = slices.MaxFunc([]time.Time{r.now, task.At}, time.Time.Compare)

@@ -46,7 +46,11 @@ type Worker struct {
 	Draining bool `json:"draining,omitempty"`
 	// Ready lists the providers that it can run.
 	Ready []string `json:"ready,omitempty"`
+	// AtAgentLimit says that it has as many agents as it may, and that none is idle.
+	AtAgentLimit bool `json:"at_agent_limit,omitempty"`
 }
+
+func (w Worker) has(provider string) bool { return slices.Contains(w.Ready, provider) }
 
 // Worker finds a worker by its id.
 func (r *Relay) Worker(id string) (Worker, bool) {

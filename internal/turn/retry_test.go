@@ -13,6 +13,8 @@ func TestEachCauseWaitsByItsLadderAndTheFifthFailureIsFinal(t *testing.T) {
 	const (
 		s, m    = time.Second, time.Minute
 		skipped = "Relay timeout after 5 attempts. Message was skipped to keep the queue moving. Retry the message.\n\n"
+		failed  = "Demo failed: Overloaded.\n\nThe message was failed after 5 attempts to keep the queue moving. " +
+			"Send it again once that has passed.\n\nError code: relay.agent_error."
 	)
 	for cause, test := range map[turn.Cause]struct {
 		fail   func(w *world)
@@ -34,12 +36,12 @@ func TestEachCauseWaitsByItsLadderAndTheFifthFailureIsFinal(t *testing.T) {
 		turn.CauseFailure: {
 			func(w *world) { w.wait(m); w.fault(turn.CodeAgentError, "Overloaded.") },
 			[]time.Duration{m, 2 * m, 4 * m, 8 * m},
-			skipped + "Last error: Overloaded.\n\nError code: relay.agent_error.",
+			failed,
 		},
 		turn.CauseEarlyFailure: {
 			func(w *world) { w.fault(turn.CodeAgentError, "Overloaded.") },
 			[]time.Duration{10 * s, 20 * s, 40 * s, 80 * s},
-			skipped + "Last error: Overloaded.\n\nError code: relay.agent_error.",
+			failed,
 		},
 	} {
 		t.Run(string(cause), func(t *testing.T) {
@@ -49,7 +51,9 @@ func TestEachCauseWaitsByItsLadderAndTheFifthFailureIsFinal(t *testing.T) {
 				test.fail(w)
 				w.are(turn.Queued, turn.Queued)
 				require.Nil(t, w.get(1).Failure, "a requeue is no error")
-				require.Equal(t, &turn.Retry{Cause: cause, At: w.now.Add(wait)}, w.get(1).Retry)
+				lastError := w.get(1).Earlier[i].Detail
+				require.NotEmpty(t, lastError)
+				require.Equal(t, &turn.Retry{Cause: cause, At: w.now.Add(wait), Detail: lastError}, w.get(1).Retry)
 				require.Equal(t, cause, w.state().Dispatch.Cause)
 				require.Equal(t, w.now.Add(wait), w.state().Dispatch.At)
 				require.Equal(t, i+2, w.claim().Attempts)
@@ -71,10 +75,10 @@ func TestAFailureIsEarlyWithinFifteenSecondsAndBeforeAnyOutput(t *testing.T) {
 		"at 15 s":      {func(w *world) { w.wait(15 * time.Second) }, "", turn.CauseEarlyFailure},
 		"after 15 s":   {func(w *world) { w.wait(15*time.Second + instant) }, "", turn.CauseFailure},
 		"after text":   {func(*world) {}, "Let me", turn.CauseFailure},
-		"after a tool": {func(w *world) { w.do(turn.OpenTool{Attempt: w.attempt(), ID: "t"}) }, "", turn.CauseFailure},
+		"after a tool": {func(w *world) { w.do(turn.OpenTool{Attempt: w.attempt(), Call: turn.Call{ID: "t"}}) }, "", turn.CauseFailure},
 		"after a card": {func(w *world) { w.wait(time.Second); w.ask(question()) }, "", turn.CauseFailure},
 		"after an earlier attempt's tool": {func(w *world) {
-			w.do(turn.OpenTool{Attempt: w.attempt(), ID: "t"})
+			w.do(turn.OpenTool{Attempt: w.attempt(), Call: turn.Call{ID: "t"}})
 			w.fault(turn.CodeAgentError, "Overloaded.")
 			w.claim()
 		}, "", turn.CauseEarlyFailure},
@@ -87,7 +91,7 @@ func TestAFailureIsEarlyWithinFifteenSecondsAndBeforeAnyOutput(t *testing.T) {
 }
 
 func TestTheNumberOfAttemptsFollowsTheSettingAndTheConversation(t *testing.T) {
-	for lowered, note := range map[int]string{0: "Relay timeout after 3 attempts.", 2: "Relay timeout after 2 attempts."} {
+	for lowered, note := range map[int]string{0: "after 3 attempts ", 1: "after 1 attempt "} {
 		w := newWorld(t, "demo", "OAR_MAX_ATTEMPTS=3")
 		w.refuses(turn.Update{MaxAttempts: new(4)}, turn.Invalid, "can only lower the relay's limit of 3")
 		w.do(turn.Update{MaxAttempts: &lowered})
@@ -146,16 +150,16 @@ func TestAWaitingRetryCanBeRunNowOrCancelled(t *testing.T) {
 func TestEarlierAttemptsAndTheirActivityStayVisible(t *testing.T) {
 	w := busyWorld(t, "demo")
 	started := w.now
-	w.do(turn.OpenTool{Attempt: w.attempt(), ID: "t", Name: "build"})
+	w.do(turn.OpenTool{Attempt: w.attempt(), Call: turn.Call{ID: "t", Name: "build"}})
 	w.wait(time.Minute)
-	w.finish(turn.Finish{Reply: "half", Cause: turn.CauseWorkerDied, Detail: "The agent died.", AgentGone: true})
+	w.finish(turn.Finish{Reply: "half", Cause: turn.CauseWorkerDied, Detail: "The agent died.", Aftermath: turn.Aftermath{AgentGone: true}})
 	ended := w.now
 	message := w.claim()
 	require.Empty(t, message.Reply)
 	require.Equal(t, []turn.Earlier{{
-		Attempt: 1, Cause: turn.CauseWorkerDied, Detail: "The agent died.", Reply: "half", StartedAt: started, EndedAt: ended,
+		Attempt: 1, Cause: turn.CauseWorkerDied, Detail: "The agent died.", Phase: turn.PhaseRun, Reply: "half", StartedAt: started, EndedAt: ended,
 	}}, message.Earlier)
-	w.do(turn.OpenTool{Attempt: w.attempt(), ID: "t", Name: "build"})
+	w.do(turn.OpenTool{Attempt: w.attempt(), Call: turn.Call{ID: "t", Name: "build"}})
 	require.Equal(t, "interrupted", w.activity(0).Status)
 	require.Equal(t, 2, w.activity(1).Attempt)
 }
@@ -192,7 +196,7 @@ func TestAReplacedAttemptAndItsAgentCanWriteNothing(t *testing.T) {
 func TestATurnHandedBackAtShutdownCostsNoAttemptAndNoWait(t *testing.T) {
 	w := busyWorld(t, "demo")
 	for range 10 {
-		w.finish(turn.Finish{Cause: turn.CauseRestart, AgentGone: true})
+		w.finish(turn.Finish{Cause: turn.CauseRestart, Aftermath: turn.Aftermath{AgentGone: true}})
 		require.Zero(t, w.get(1).Attempts)
 		require.Equal(t, w.now, w.state().Dispatch.At)
 		w.claim()
@@ -205,7 +209,7 @@ func TestALastWordFromAWorkerTakenForDeadLeavesTheTranscriptWhole(t *testing.T) 
 	t.Run("a tool call", func(t *testing.T) {
 		w := busyWorld(t, "demo")
 		w.relay.Workers = nil
-		w.do(turn.OpenTool{Attempt: w.attempt(), ID: "t"})
+		w.do(turn.OpenTool{Attempt: w.attempt(), Call: turn.Call{ID: "t"}})
 		w.are(turn.Queued)
 		require.Equal(t, "interrupted", w.activity(0).Status)
 	})
@@ -214,7 +218,7 @@ func TestALastWordFromAWorkerTakenForDeadLeavesTheTranscriptWhole(t *testing.T) 
 		w.send("steer")
 		w.offered()
 		w.streamed, w.relay.Workers = "the first answer", nil
-		w.finish(turn.Finish{Reply: w.streamed, Begun: []int{2}, NextToken: "next"})
+		w.finish(turn.Finish{Reply: w.streamed, Aftermath: turn.Aftermath{Begun: []int{2}, NextToken: "next"}})
 		w.are(turn.Done, turn.Queued)
 		require.Empty(t, w.get(2).Earlier[0].Reply)
 	})

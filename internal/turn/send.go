@@ -68,8 +68,7 @@ func (m *machine) send(text string, delivery Delivery, deadline time.Time) (*Mes
 	message := m.newMessage(text)
 	message.Delivery, message.Deadline = delivery, deadline
 	if m.Title == "" {
-		line, _, _ := strings.Cut(strings.TrimSpace(text), "\n")
-		m.Title = Clip(strings.TrimSpace(line), 80)
+		m.Title = Clip(firstLine(text), 80)
 	}
 	switch {
 	case delivery == DeliverInterrupt:
@@ -138,16 +137,17 @@ func (c Resend) apply(m *machine) error {
 	return nil
 }
 
-// RetryNow ends a message's wait for its retry or for a usage limit. It also queues a message
+// RetryNow ends a message's wait for its retry, or its queue's for a usage limit. It also queues a message
 // again whose agent could not be launched.
 type RetryNow struct{ MessageID }
 
 func (c RetryNow) apply(m *machine) error {
 	message, err := m.find(string(c.MessageID))
-	switch {
-	case err != nil:
+	if err != nil {
 		return err
-	case m.Queue.index(message.Seq) == 0 && (m.Retry != nil || !m.LimitedUntil.IsZero()):
+	}
+	switch at := m.Queue.index(message.Seq); {
+	case at == 0 && m.Retry != nil, at >= 0 && !m.LimitedUntil.IsZero():
 		m.Retry, m.LimitedUntil = nil, time.Time{}
 		m.change(message.Seq)
 		return nil

@@ -1,6 +1,9 @@
 package turn
 
-import "time"
+import (
+	"cmp"
+	"time"
+)
 
 // Profile is the part of a conversation that is stored just as clients see it.
 type Profile struct {
@@ -53,10 +56,14 @@ type State struct {
 	LimitedUntil time.Time `json:"limited_until,omitzero"`
 	Dispatch     *Dispatch `json:"dispatch,omitempty"`
 	Turn         *Turn     `json:"turn,omitempty"`
+	// Routing is what became of the head's earlier tasks.
+	Routing Routing `json:"routing,omitzero"`
 
 	Seat Seat `json:"seat,omitzero"`
 	// Handle lets a new agent resume the last one's session.
 	Handle string `json:"handle,omitempty"`
+	// Spoiled counts the sessions that had to be given up since a turn last ended well.
+	Spoiled int `json:"spoiled,omitempty"`
 	// Process is the last agent that was launched, which its successor must not run beside.
 	Process string `json:"process,omitempty"`
 	// Baseline is the workspace as it was before a message's first attempt.
@@ -75,19 +82,25 @@ type State struct {
 type Seat struct {
 	ID     string `json:"id"`
 	Worker string `json:"worker"`
-}
-
-// A Baseline is a snapshot of the workspace, against which a message's changes are listed.
-type Baseline struct {
-	Seq      int    `json:"seq"`
-	Snapshot string `json:"snapshot"`
+	// Tools maps the id of each open tool call of a subagent to its entry.
+	Tools map[string]Step `json:"tools,omitempty"`
+	// Spends is the number of the last Spend, and Noted fingerprints the last SubagentNote.
+	Spends int    `json:"spends,omitempty"`
+	Noted  string `json:"noted,omitempty"`
 }
 
 // A Turn is the attempt that is running or waiting, on the worker that holds the seat.
 type Turn struct {
 	Attempt
-	MessageID string    `json:"message_id"`
-	Number    int       `json:"number"`
+	MessageID string `json:"message_id"`
+	Number    int    `json:"number"`
+	Phase     Phase  `json:"phase,omitempty"`
+	// Ending is set in the last phase.
+	Ending *Ending `json:"ending,omitempty"`
+	// ForCards marks a turn that only holds the cards of background work. The agent is idle.
+	ForCards bool `json:"for_cards,omitempty"`
+	// Usage is the message's, over all its attempts.
+	Usage     Usage     `json:"usage,omitzero"`
 	StartedAt time.Time `json:"started_at"`
 	// ReportedAt is the last sign of life that the janitor has taken note of.
 	ReportedAt time.Time `json:"reported_at"`
@@ -104,14 +117,17 @@ type Turn struct {
 	StoppedAt   time.Time `json:"stopped_at,omitzero"`
 	Dropped     bool      `json:"dropped,omitempty"`
 	Compacting  bool      `json:"compacting,omitempty"`
-	// Activity counts the message's entries, of which the first Inherited are from earlier attempts.
+	// Activity counts the message's entries, of which the first Inherited came before the prompt.
 	Activity  int `json:"activity,omitempty"`
 	Inherited int `json:"inherited,omitempty"`
 	// Noted fingerprints the latest entry if it is a notice, so that a repeated Note adds nothing.
 	Noted string `json:"noted,omitempty"`
 	// Tools maps the id of each open tool call to its entry.
-	Tools  map[string]int `json:"tools,omitempty"`
-	Steers []Steer        `json:"steers,omitempty"`
+	Tools map[string]int `json:"tools,omitempty"`
+	// ToolWorked and ToolFailed say that at least one of its calls ended that way.
+	ToolWorked bool    `json:"tool_worked,omitempty"`
+	ToolFailed bool    `json:"tool_failed,omitempty"`
+	Steers     []Steer `json:"steers,omitempty"`
 }
 
 // An Attempt names one try at a message. Its token fences every write.
@@ -129,6 +145,11 @@ func (t *Turn) Stopping() bool { return !t.StoppedAt.IsZero() }
 // Waiting reports whether the turn has an open card.
 func (t *Turn) Waiting() bool { return !t.CardSince.IsZero() }
 
+// account brings a message up to date with what its turn keeps for it.
+func (t *Turn) account(message *Message) {
+	message.ActivityCount, message.Usage = t.Activity, cmp.Or(t.Usage, message.Usage)
+}
+
 // Fence is the token that may write, or empty between turns.
 func (s *State) Fence() string {
 	if s.Turn == nil {
@@ -139,6 +160,9 @@ func (s *State) Fence() string {
 
 // Runs reports whether the turn is that of the given message.
 func (s *State) Runs(seq int) bool { return s.Turn != nil && s.Turn.Seq == seq }
+
+// Streams reports whether the given message's reply is still being written, apart from the message.
+func (s *State) Streams(seq int) bool { return s.Runs(seq) && s.Turn.Phase != PhaseFinalize }
 
 // Head returns the message that runs, or else the one that is next, or 0.
 func (s *State) Head() int {
@@ -152,7 +176,9 @@ func (s *State) Head() int {
 }
 
 // Active reports whether the conversation has anything unfinished or holds an agent.
-func (s *State) Active() bool { return s.Turn != nil || len(s.Queue) > 0 || s.Seat.ID != "" }
+func (s *State) Active() bool {
+	return s.Turn != nil || len(s.Queue) > 0 || s.Seat.ID != "" || s.Finalizing() != 0
+}
 
 // Counts are the unfinished messages, each counted once.
 type Counts struct {

@@ -7,6 +7,19 @@ type Steer struct {
 	Seq     int  `json:"seq"`
 	Folded  bool `json:"folded,omitempty"`
 	Dropped bool `json:"dropped,omitempty"`
+	// Cancelling says that the user wants it back.
+	Cancelling bool `json:"cancelling,omitempty"`
+	// For is set on a message that gave way to this turn, and on that one's steers, to its number.
+	For int `json:"for,omitempty"`
+}
+
+// Unwanted reports whether the agent should give the steer back, if it can.
+func (s Steer) Unwanted() bool { return !s.Folded && (s.Cancelling || s.gaveWay()) }
+
+func (s Steer) gaveWay() bool { return s.For == s.Seq }
+
+func (t *Turn) offered(seq int) int {
+	return slices.IndexFunc(t.Steers, func(s Steer) bool { return s.Seq == seq && !s.Folded })
 }
 
 // maxSteers bounds what one turn is given. Further messages wait for turns of their own.
@@ -16,8 +29,8 @@ const maxSteers = 100
 // continuation that runs while a message waits for its retry cannot, as nothing overtakes that.
 func (s *State) takesSteers(traits Traits) bool {
 	turn := s.Turn
-	return traits.Steers && turn != nil && !turn.Stopping() && !turn.Dropped && len(turn.Steers) < maxSteers &&
-		s.Parked == nil && s.Queue.leading(begun) == 0
+	return traits.Steers && turn != nil && turn.Phase != PhaseFinalize && !turn.ForCards && !turn.Stopping() && !turn.Dropped &&
+		len(turn.Steers) < maxSteers && s.Parked == nil && s.Queue.leading(begun) == 0 && !slices.ContainsFunc(turn.Steers, Steer.gaveWay)
 }
 
 func (s *State) takesSteersNow(traits Traits) bool {
@@ -45,7 +58,7 @@ func (c Sync) apply(m *machine) error {
 	for c.Offer && m.HasSteers(m.env.Rules) {
 		seq := m.Queue[m.Queue.firstHeld()].Seq
 		m.dequeue(seq)
-		m.change(seq).Offered = true
+		m.change(seq).setOffered(true, m.traits().ReturnsSteers)
 		m.Turn.Steers = append(m.Turn.Steers, Steer{Seq: seq})
 	}
 	for _, steer := range m.Turn.Steers {
@@ -67,7 +80,7 @@ func (c Fold) apply(m *machine) error {
 	if err := m.checkFence(c.Attempt); err != nil {
 		return err
 	}
-	if i := slices.IndexFunc(m.Turn.Steers, func(s Steer) bool { return s.Seq == c.Steer && !s.Folded }); i >= 0 {
+	if i := m.Turn.offered(c.Steer); i >= 0 {
 		m.fold(&m.Turn.Steers[i])
 	}
 	return nil
@@ -75,42 +88,94 @@ func (c Fold) apply(m *machine) error {
 
 func (m *machine) fold(steer *Steer) {
 	message := m.change(steer.Seq)
-	message.State, message.SteeredInto, message.Offered = Steered, m.Turn.MessageID, false
+	message.State, message.SteeredInto = Steered, m.Turn.MessageID
+	message.setOffered(false, false)
 	steer.Folded = true
 }
 
-// resolveSteers gives each steer of an ended turn its fate.
-func (m *machine) resolveSteers(host *Message, steers []Steer, fates Finish) {
-	for i := range m.Queue {
-		if m.Queue[i].Standing == held {
-			m.Queue[i].Standing = auto
+// Withdraw records that the agent gave back an offered message.
+type Withdraw struct {
+	Attempt
+	Steer int
+}
+
+func (c Withdraw) apply(m *machine) error {
+	if err := m.checkFence(c.Attempt); err != nil || m.Turn.offered(c.Steer) < 0 {
+		return err
+	}
+	var kept, returned []Steer
+	for _, steer := range m.Turn.Steers {
+		if !steer.Folded && (steer.Seq == c.Steer || steer.For == c.Steer) {
+			returned = append(returned, steer)
+		} else {
+			kept = append(kept, steer)
 		}
 	}
+	m.Turn.Steers = kept
+	m.takeBack(returned)
+	return nil
+}
+
+// takeBack puts steers that the agent never ran at the front of the queue, if they are still wanted.
+func (m *machine) takeBack(steers []Steer) {
 	front := m.Queue.leading(begun, urgent)
 	for _, steer := range steers {
 		message := m.change(steer.Seq)
+		message.setOffered(false, false)
 		switch {
-		case steer.Folded && host.State == Done:
-			m.conclude(message, Steered)
-		case steer.Folded || slices.Contains(fates.Unknown, steer.Seq):
-			message.SteeredInto = host.ID
-			m.fail(message, m.unanswered(host))
-		case slices.Contains(fates.Begun, steer.Seq):
-			m.adopt(message, fates.NextToken)
+		case steer.Cancelling:
+			m.cancel(steer.Seq, cancelledByUser)
 		case steer.Dropped:
 			m.drop(steer.Seq)
+		case steer.gaveWay():
+			m.enqueue(0, message, begun)
+			front++
 		default:
-			message.Offered = false
 			m.enqueue(front, message, auto)
 			front++
 		}
 	}
 }
 
+// resolveSteers gives each steer of an ended turn its fate.
+func (m *machine) resolveSteers(host *Message, steers []Steer, fates Aftermath) {
+	for i := range m.Queue {
+		if m.Queue[i].Standing == held {
+			m.Queue[i].Standing = auto
+		}
+	}
+	var unused []Steer
+	for _, steer := range steers {
+		message, unknown := m.change(steer.Seq), slices.Contains(fates.Unknown, steer.Seq)
+		switch {
+		case steer.Folded && host.State == Done:
+			m.conclude(message, Steered)
+		case steer.gaveWay() && !steer.Folded && unknown: // a prompt like any other, so it is tried again
+			message.Attempt++
+			message.addEarlier(Earlier{
+				Attempt: message.Attempt, Cause: CauseRestart, Phase: PhaseRun, StartedAt: host.StartedAt, EndedAt: m.env.Now,
+				Detail: "The agent ended while this message waited behind a continuation.",
+			})
+			unused = append(unused, steer)
+		case steer.Folded || unknown:
+			message.SteeredInto = host.ID
+			m.fail(message, m.unanswered(host))
+		case slices.Contains(fates.Begun, steer.Seq):
+			m.adopt(message, fates.NextToken)
+		case m.Runs(steer.For): // it is still with the agent, for the turn that has just begun
+			steer.For = 0
+			m.Turn.Steers = append(m.Turn.Steers, steer)
+		default:
+			unused = append(unused, steer)
+		}
+	}
+	m.takeBack(unused)
+}
+
 // adopt makes a steer the next turn, which the agent has already begun, or a part of that turn.
 func (m *machine) adopt(message *Message, token string) {
 	if m.Turn == nil {
-		m.begin(message, token)
+		m.begin(message, token, PhaseRun)
 		return
 	}
 	m.Turn.Steers = append(m.Turn.Steers, Steer{Seq: message.Seq})

@@ -47,7 +47,7 @@ func TestHeldMessagesGoIntoTheTurnInOrderWhenTheReasonEnds(t *testing.T) {
 func TestASteerIsOfferedWhileAToolRunsThoughCopilotsButtonReadsQueue(t *testing.T) {
 	for provider, button := range map[string]turn.SendMode{"claude": turn.SendSteer, "copilot": turn.SendQueue} {
 		w := busyWorld(t, provider)
-		w.do(turn.OpenTool{Attempt: w.attempt(), ID: "t"})
+		w.do(turn.OpenTool{Attempt: w.attempt(), Call: turn.Call{ID: "t"}})
 		require.Equal(t, button, w.view().SendMode)
 		require.Equal(t, []string{"w1"}, w.do(turn.Send{Text: "more"}).Wake)
 		require.Equal(t, []string{"more"}, w.offered())
@@ -77,12 +77,16 @@ func TestASteerPassesAMessageThatAskedForItsOwnTurnUntilThatIsPromoted(t *testin
 
 func TestASteerCanBeChangedOnlyUntilItIsOffered(t *testing.T) {
 	w := busyWorld(t, "demo")
+	traits := w.rules.Providers["demo"]
+	traits.ReturnsSteers = false
+	w.rules.Providers["demo"] = traits
 	w.send("a", "b")
 	require.Empty(t, w.do(turn.Sync{Attempt: w.attempt()}).Steers, "an agent that is not ready is offered nothing")
 	w.do(turn.Cancel{MessageID: w.id(2)})
 	require.Equal(t, []string{"b"}, w.offered())
 	require.True(t, w.get(3).Offered)
-	w.refuses(turn.Cancel{MessageID: w.id(3)}, turn.Conflict, "already being processed")
+	require.False(t, w.get(3).Withdrawable)
+	w.refuses(turn.Cancel{MessageID: w.id(3)}, turn.Conflict, "cannot give it back")
 	w.refuses(turn.Edit{MessageID: w.id(3), Text: new("c")}, turn.Conflict, "already has this message")
 	w.refuses(turn.Stop{MessageID: w.id(3)}, turn.Conflict, "Stop that turn instead")
 	require.Equal(t, []string{"b"}, w.offered(), "a worker that lost the reply learns of it again")
@@ -122,7 +126,7 @@ func TestSteersThatTheAgentHasBegunAreAdoptedAsTheNextTurn(t *testing.T) {
 	w := busyWorld(t, "claude")
 	w.send("A", "B")
 	w.offered()
-	finish := turn.Finish{Attempt: w.attempt(), Begun: []int{2, 3}, NextToken: "next"}
+	finish := turn.Finish{Attempt: w.attempt(), Aftermath: turn.Aftermath{Begun: []int{2, 3}, NextToken: "next"}}
 	w.do(finish)
 	w.are(turn.Done, turn.Running, turn.Steered)
 	require.Equal(t, turn.Attempt{Seq: 2, Token: "next"}, w.attempt())
@@ -135,14 +139,16 @@ func TestABegunSteerCannotRunAheadOfARetry(t *testing.T) {
 	w := busyWorld(t, "claude")
 	w.send("steer")
 	w.offered()
-	w.finish(turn.Finish{Fault: turn.Faultf(turn.CodeAgentError, "Overloaded."), Begun: []int{2}, NextToken: "next"})
+	w.finish(turn.Finish{Fault: turn.Faultf(turn.CodeAgentError, "Overloaded."), Aftermath: turn.Aftermath{Begun: []int{2}, NextToken: "next"}})
 	w.are(turn.Queued, turn.Failed)
 	require.Empty(t, w.seat(), "the agent that began it has to go")
 }
 
 func TestASteerWhoseFateIsUnknownFails(t *testing.T) {
 	for name, crash := range map[string]func(w *world){
-		"the agent died":  func(w *world) { w.finish(turn.Finish{Cause: turn.CauseWorkerDied, AgentGone: true, Unknown: []int{2}}) },
+		"the agent died": func(w *world) {
+			w.finish(turn.Finish{Cause: turn.CauseWorkerDied, Aftermath: turn.Aftermath{AgentGone: true, Unknown: []int{2}}})
+		},
 		"the worker died": func(w *world) { w.leave("w1") },
 	} {
 		w := busyWorld(t, "demo")
@@ -199,4 +205,32 @@ func TestATurnTakesAHundredSteers(t *testing.T) {
 	}
 	require.Len(t, w.offered(), 100)
 	require.Equal(t, 1, w.view().Queued)
+}
+
+func TestACancelledSteerThatWasOfferedFollowsWhatTheAgentDidWithIt(t *testing.T) {
+	for name, test := range map[string]struct {
+		agent func(w *world)
+		want  turn.MessageState
+	}{
+		"gave it back":     {func(w *world) { w.do(turn.Withdraw{Attempt: w.attempt(), Steer: 2}) }, turn.Cancelled},
+		"ended without it": {(*world).succeed, turn.Cancelled},
+		"was stopped":      {func(w *world) { w.do(turn.Stop{MessageID: w.id(1)}); w.succeed() }, turn.Cancelled},
+		"took it in":       {func(w *world) { w.do(turn.Fold{Attempt: w.attempt(), Steer: 2}) }, turn.Steered},
+		"began it":         {func(w *world) { w.finish(turn.Finish{Aftermath: turn.Aftermath{Begun: []int{2}, NextToken: "next"}}) }, turn.Running},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := busyWorld(t, "demo")
+			w.send("steer")
+			w.offered()
+			require.True(t, w.get(2).Withdrawable)
+			outcome := w.do(turn.Cancel{MessageID: w.id(2)})
+			require.True(t, outcome.Message.Cancelling)
+			require.Equal(t, []string{"w1"}, outcome.Wake)
+
+			test.agent(w)
+			require.Equal(t, test.want, w.get(2).State)
+			require.False(t, w.get(2).Cancelling || w.get(2).Withdrawable)
+			require.Empty(t, w.state().Queue)
+		})
+	}
 }

@@ -62,7 +62,9 @@ func TestALateOrRepeatedStopNeverHitsTheNextTurn(t *testing.T) {
 
 func TestAStopThatRacesARequeueStillEndsItsMessage(t *testing.T) {
 	stop := func(w *world) { w.do(turn.Stop{MessageID: w.id(1)}) }
-	requeue := func(w *world) { w.finish(turn.Finish{Reply: "half", Cause: turn.CauseWorkerDied, AgentGone: true}) }
+	requeue := func(w *world) {
+		w.finish(turn.Finish{Reply: "half", Cause: turn.CauseWorkerDied, Aftermath: turn.Aftermath{AgentGone: true}})
+	}
 	for _, race := range [][2]func(*world){{stop, requeue}, {requeue, stop}} {
 		w := busyWorld(t, "demo")
 		w.queue("next")

@@ -30,8 +30,25 @@ func sum[N int64 | float64](a, b *N) *N {
 	return new(*a + *b)
 }
 
-// A FileChange is one file that a turn changed in a git workspace.
-type FileChange struct {
-	Path   string `json:"path" doc:"Relative to the workspace."`
-	Change string `json:"change" enum:"added,modified,deleted"`
+// Spend adds to the usage of a message and of its conversation.
+type Spend struct {
+	SeatID
+	// Number rises with each Spend of a seat, so that a repeat adds nothing.
+	Number int
+	// MessageID may name a turn that has ended, if its background work goes on.
+	MessageID
+	Usage Usage
+}
+
+func (c Spend) apply(m *machine) error {
+	if err := m.checkSeat(c.SeatID); err != nil || c.Number <= m.Seat.Spends {
+		return err
+	}
+	m.Seat.Spends, m.Totals.Usage = c.Number, m.Totals.Plus(c.Usage)
+	if m.Turn != nil && m.Turn.MessageID == string(c.MessageID) {
+		m.Turn.Usage = m.Turn.Usage.Plus(c.Usage) // and not on the message, whose event carries all its text
+	} else if message := m.lookUp(string(c.MessageID)); message != nil {
+		m.change(message.Seq).Usage = message.Usage.Plus(c.Usage)
+	}
+	return nil
 }

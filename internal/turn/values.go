@@ -18,6 +18,9 @@ func (MessageState) Values() []MessageState {
 	return []MessageState{Queued, Running, Waiting, Done, Failed, Stopped, Cancelled, Steered}
 }
 
+// Values lists the phases, in order.
+func (Phase) Values() []Phase { return []Phase{PhasePrepare, PhaseRun, PhaseFinalize} }
+
 // Values lists the send modes.
 func (SendMode) Values() []SendMode { return []SendMode{SendNow, SendSteer, SendQueue} }
 

@@ -75,23 +75,29 @@ func (m *machine) watches(now time.Time) []watch {
 		if background > 0 && slices.ContainsFunc(m.Tasks, func(t Task) bool { return t.running() && t.Stopping == "" }) {
 			add(m.RepliedAt, background, m.timeOutTasks)
 		}
+		if m.Finalizing() != 0 && m.Seat.ID != "" {
+			add(m.Baseline.ClaimedAt, m.env.Rules.Inactivity, func() { m.finalize(nil, "the worker did not answer.") })
+		}
 		return watches
 	}
 
 	if turn.Stopping() {
-		add(turn.StoppedAt, stopPatience, func() { m.halt(ending{}) })
+		add(turn.StoppedAt, stopPatience, func() { m.halt(Ending{}) })
 		return watches
 	}
 	if turn.Waiting() {
 		add(turn.CardSince, m.cardTimeout(), func() { m.timeOutCards(now) })
 	} else {
 		add(turn.ReportedAt, m.env.Rules.Inactivity, func() {
-			m.cutOff(ending{cause: CauseStuck, detail: "The worker did not report this turn for " + spell(m.env.Rules.Inactivity) + "."})
+			m.cutOff(Ending{Cause: CauseStuck, Detail: "The worker did not report this turn for " + spell(m.env.Rules.Inactivity) + "."})
 		})
+	}
+	if turn.Phase == PhaseFinalize { // the limits below are on the agent's time
+		return watches
 	}
 	if traits.TurnCap > 0 {
 		add(turn.StartedAt, traits.TurnCap, func() {
-			m.halt(ending{cause: CauseFailure, detail: fmt.Sprintf("The turn reached %s's limit of %s.", traits.Name, spell(traits.TurnCap))})
+			m.halt(Ending{Cause: CauseFailure, Detail: fmt.Sprintf("The turn reached %s's limit of %s.", traits.Name, spell(traits.TurnCap))})
 		})
 	}
 	excused := turn.Excused
@@ -101,10 +107,10 @@ func (m *machine) watches(now time.Time) []watch {
 	switch {
 	case maxTurn == 0:
 	case traits.Ceiling:
-		add(m.timedFrom(), maxTurn+excused, func() { m.halt(ending{failure: m.ceiling(maxTurn)}) })
+		add(m.timedFrom(), maxTurn+excused, func() { m.halt(Ending{Failure: m.ceiling(maxTurn)}) })
 	case !turn.Waiting():
 		add(m.timedFrom(), maxTurn+excused, func() {
-			m.halt(ending{cause: CauseStuck, detail: "The turn reached the max turn duration of " + spell(maxTurn) + "."})
+			m.halt(Ending{Cause: CauseStuck, Detail: "The turn reached the max turn duration of " + spell(maxTurn) + "."})
 		})
 	}
 	return watches
@@ -119,9 +125,9 @@ func (m *machine) timedFrom() time.Time {
 }
 
 // halt cuts off an attempt whose work has to end, wherever it runs.
-func (m *machine) halt(end ending) {
+func (m *machine) halt(ending Ending) {
 	m.Halted = m.Turn.Token
-	m.cutOff(end)
+	m.cutOff(ending)
 }
 
 func (m *machine) timeOutCards(now time.Time) {

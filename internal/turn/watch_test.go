@@ -132,7 +132,7 @@ func TestAnExtensionTurnIsAFailureAfterTwoHoursCardsIncluded(t *testing.T) {
 	w.wait(30 * time.Minute)
 	w.ask(question())
 	w.takes(90*time.Minute, w.idle)
-	require.Equal(t, &turn.Retry{Cause: turn.CauseFailure, At: w.now.Add(time.Minute)}, w.get(1).Retry)
+	require.Equal(t, &turn.Retry{Cause: turn.CauseFailure, At: w.now.Add(time.Minute), Detail: "The turn reached Copilot's limit of 2h."}, w.get(1).Retry)
 }
 
 func TestACardWhoseWorkerIsOfflineIsClosedAndItsTurnRequeued(t *testing.T) {
@@ -214,22 +214,47 @@ func TestSilenceWindowsByProviderAndSetting(t *testing.T) {
 	} {
 		rules := rulesWith(t, test.settings...)
 		var got windows
-		for i, phase := range []turn.Phase{{}, {ModelRequest: true}, {ModelRequest: true, Tool: "build"}} {
-			got[i] = rules.Stall.Window(rules.Providers[test.provider], phase)
+		for i, doing := range []string{"nothing", "model", "tool"} {
+			got[i], _ = outlast(rules, test.provider, doing, true)
 		}
 		require.Equal(t, test.want, got, "%s with %v", test.provider, test.settings)
 	}
 }
 
-func TestSilenceNotesNameTheRuntimeAndThePhase(t *testing.T) {
-	traits := rulesWith(t).Providers
-	for want, fault := range map[string]*turn.Fault{
-		"Copilot runtime sent nothing for 120s":                                     turn.Silent(traits["copilot"], turn.Phase{}, 2*time.Minute),
-		"Copilot runtime sent nothing for 300s while a model request was running":   turn.Silent(traits["openai"], turn.Phase{ModelRequest: true}, 5*time.Minute),
-		"Cursor runtime sent nothing for 300s while a model request was running":    turn.Silent(traits["cursor"], turn.Phase{}, 5*time.Minute),
-		"Grok runtime sent nothing for 1800s while a tool was running (build)":      turn.Silent(traits["grok"], turn.Phase{Tool: "build"}, 30*time.Minute),
-		"Copilot runtime stopped answering (nothing for 120s, no reply when asked)": turn.Unresponsive(traits["copilot"], 2*time.Minute),
+// outlast keeps an agent silent until the watch logs that or ends the turn, and returns when it did.
+func outlast(rules *turn.Rules, provider, doing string, answersProbes bool) (time.Duration, *turn.Fault) {
+	const start = time.Second
+	state := &turn.State{Profile: turn.Profile{Provider: provider}, Turn: &turn.Turn{}}
+	silence := turn.Silence{ModelRequest: doing != "nothing"}
+	if silence.Start(start); doing == "tool" {
+		silence.OpenTool("t", "build")
+	}
+	for {
+		alarm, at := silence.Next(state, rules)
+		if alarm == turn.NoAlarm || at > 24*time.Hour {
+			return 0, nil
+		}
+		if fault := silence.Raise(alarm, at, state, rules); alarm != turn.AlarmProbe {
+			return at - start, fault
+		}
+		if answersProbes {
+			silence.Probed(at, true)
+		}
+	}
+}
+
+func TestSilenceNotesNameTheRuntimeAndWhatItWasDoing(t *testing.T) {
+	for want, test := range map[string]struct {
+		provider, doing string
+		answersProbes   bool
+	}{
+		"Copilot runtime sent nothing for 120s":                                     {"copilot", "nothing", true},
+		"Copilot runtime sent nothing for 300s while a model request was running":   {"openai", "model", true},
+		"Cursor runtime sent nothing for 300s while a model request was running":    {"cursor", "nothing", true},
+		"Grok runtime sent nothing for 1800s while a tool was running (build)":      {"grok", "tool", true},
+		"Copilot runtime stopped answering (nothing for 120s, no reply when asked)": {"copilot", "model", false},
 	} {
+		_, fault := outlast(rulesWith(t), test.provider, test.doing, test.answersProbes)
 		require.Equal(t, &turn.Fault{Code: turn.CodeSilent, Detail: "System note: the " + want + ", so the relay ended the turn."}, fault)
 	}
 }

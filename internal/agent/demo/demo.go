@@ -5,6 +5,7 @@ package demo
 import (
 	"context"
 	"errors"
+	"slices"
 	"strings"
 	"sync"
 
@@ -75,6 +76,7 @@ type scene struct {
 var _ interface {
 	agent.Agent
 	agent.Steerer
+	agent.Withdrawer
 	agent.TaskStopper
 	agent.Prober
 } = (*actor)(nil)
@@ -117,6 +119,16 @@ func (a *actor) Steer(_ context.Context, turnID string, prompt agent.Prompt) err
 		case s.steered <- struct{}{}:
 		default:
 		}
+	}
+	return nil
+}
+
+func (a *actor) Withdraw(_ context.Context, promptID string) error {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if s := a.latest; s != nil && slices.ContainsFunc(s.steers, func(p agent.Prompt) bool { return p.ID == promptID }) {
+		s.steers = slices.DeleteFunc(s.steers, func(p agent.Prompt) bool { return p.ID == promptID })
+		a.running.Go(func() { a.emit(agent.Withdrawn{ID: promptID}) })
 	}
 	return nil
 }

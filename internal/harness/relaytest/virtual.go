@@ -111,7 +111,7 @@ func (w *World) start(api, worker bool) *Node {
 	}
 	if worker {
 		n.Tools = agenttest.NewListener()
-		options.Drivers, options.Tools, options.Environ = maps.Clone(w.Drivers), n.Tools, []string{}
+		options.Drivers, options.Tools, options.Launcher.Env = maps.Clone(w.Drivers), n.Tools, map[string]string{"OAR_TOKEN": Token}
 	}
 	n.Server, err = server.Start(w.t.Context(), options)
 	require.NoError(w.t, err)

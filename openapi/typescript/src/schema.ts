@@ -233,7 +233,7 @@ export interface paths {
         };
         /**
          * List a message's activity
-         * @description The tool calls and notices of all its attempts, oldest first.
+         * @description The tool calls, notices and thinking of all its attempts, oldest first.
          */
         get: operations["listActivity"];
         put?: never;
@@ -255,7 +255,7 @@ export interface paths {
         put?: never;
         /**
          * Cancel a queued message
-         * @description Answers 409 once the agent has it.
+         * @description Answers 409 once the agent has it, unless it is a steer that is `withdrawable`. The call then returns when the agent has given it back, or after 8 seconds with `cancelling` set.
          */
         post: operations["cancelMessage"];
         delete?: never;
@@ -619,14 +619,20 @@ export interface components {
             index: number;
             input?: string;
             /** @enum {string} */
-            kind: "tool" | "notice";
+            kind: "tool" | "notice" | "thinking";
             message_id: string;
             /**
              * Format: int64
-             * @description How long the attempt's reply was when this began, in bytes.
+             * @description How long the attempt's reply was when this began, in bytes. A subagent's step has its parent's.
              */
             offset: number;
+            /** @description A tool's output, or the whole text where the summary is only its start. Of a long one, both ends. */
             output?: string;
+            /**
+             * Format: int64
+             * @description On a subagent's step, the index of the tool call that started the subagent.
+             */
+            parent?: number;
             /** Format: date-time */
             started_at: string;
             /** @enum {string} */
@@ -662,6 +668,8 @@ export interface components {
             /** @description The plan to approve, in Markdown. */
             plan?: string;
             questions?: components["schemas"]["Question"][];
+            /** @description The task of the subagent that asks, if one does. */
+            subagent?: string;
         };
         CardAnswer: {
             /** @description For a permission or a plan. */
@@ -715,6 +723,8 @@ export interface components {
             paused: boolean;
             /** @description The message whose failure or Stop paused the queue. */
             paused_by?: string;
+            /** @description How far that turn has come. */
+            phase?: components["schemas"]["Phase"];
             /** @description Absent until a worker that has the provider takes the first turn. */
             pool?: string;
             provider: string;
@@ -733,6 +743,8 @@ export interface components {
             totals: components["schemas"]["Totals"];
             /** @description The message whose turn is running or waiting. */
             turn?: string;
+            /** @description What its message has spent so far. */
+            turn_usage?: components["schemas"]["Usage"];
             /**
              * Format: date-time
              * @description When a message was last sent or a turn last ended.
@@ -740,6 +752,8 @@ export interface components {
             updated_at: string;
             /** @description The turn waits for an answer to a card. */
             waiting: boolean;
+            /** @description The first queued message needs an agent, and the workers are at their limit of those. */
+            waits_for_agent?: boolean;
             /** @description The first queued message only needs a free slot on a worker. */
             waits_for_slot?: boolean;
             /** @description The folder on the worker. One that the relay makes shows once the first agent is launched. */
@@ -802,6 +816,8 @@ export interface components {
             detail: string;
             /** Format: date-time */
             ended_at: string;
+            /** @description In prepare, the agent had not seen the prompt. */
+            phase?: components["schemas"]["Phase"];
             reply?: string;
             /** Format: date-time */
             started_at: string;
@@ -834,7 +850,7 @@ export interface components {
          * @description Why a message failed. Codes are stable.
          * @enum {string}
          */
-        FailureCode: "agent_error" | "agent_silent" | "bad_key" | "clone_failed" | "dropped" | "launch_failed" | "no_balance" | "no_workspace" | "not_installed" | "not_signed_in" | "recovery_limit" | "request_rejected" | "session_killed" | "steer_failed" | "steer_stopped" | "timeout" | "turn_ceiling";
+        FailureCode: "agent_error" | "agent_silent" | "bad_key" | "clone_failed" | "cut_short" | "dropped" | "launch_failed" | "no_balance" | "no_workspace" | "not_installed" | "not_signed_in" | "recovery_limit" | "request_rejected" | "session_killed" | "steer_failed" | "steer_stopped" | "stopped_by_hook" | "timeout" | "turn_ceiling" | "unanswered";
         FileChange: {
             /** @enum {string} */
             change: "added" | "modified" | "deleted";
@@ -918,7 +934,7 @@ export interface components {
         Message: {
             /**
              * Format: int64
-             * @description How many tool calls and notices there are.
+             * @description How many steps there are. A background subagent can add more after the turn has ended.
              */
             activity_count: number;
             /**
@@ -931,12 +947,14 @@ export interface components {
              * @description The attempts begun that count toward the limit.
              */
             attempts: number;
+            /** @description A Cancel is on its way to the agent. */
+            cancelling?: boolean;
             /** @description The oldest open card. */
             card?: components["schemas"]["Card"];
             /** @description The turn's cards, open and closed. */
             cards?: components["schemas"]["Card"][];
             changed_files?: components["schemas"]["FileChange"][];
-            /** @description The agent began this turn by itself, after a background task. */
+            /** @description The turn has no prompt: background work has ended, or needs an answer. */
             continuation?: boolean;
             conversation_id: string;
             /** Format: date-time */
@@ -960,7 +978,7 @@ export interface components {
              */
             finished_at?: string;
             id: string;
-            /** @description Why the message was cancelled. */
+            /** @description Why the message was cancelled, or what a done turn had to go without. */
             notice?: string;
             /** @description It was handed to the running turn as a steer and can no longer be changed. */
             offered?: boolean;
@@ -992,12 +1010,15 @@ export interface components {
             stopping?: boolean;
             /** @description Empty for a continuation. */
             text: string;
+            /** @description Over all attempts. While the turn runs, events carry it as the conversation's turn_usage. */
             usage?: components["schemas"]["Usage"];
             /**
-             * @description What a queued message waits for: an earlier turn, its moment to steer, its retry, or a free slot on a worker.
+             * @description What a queued message waits for: an earlier turn, its moment to steer, its retry, a free slot on a worker, or room for one more agent.
              * @enum {string}
              */
-            waits_for?: "turn" | "steer" | "retry" | "slot";
+            waits_for?: "turn" | "steer" | "retry" | "slot" | "agent";
+            /** @description It is offered, and its agent can give it back, so Cancel still works. */
+            withdrawable?: boolean;
         };
         MessageChange: {
             /**
@@ -1107,6 +1128,8 @@ export interface components {
             paths?: string[];
             tool: string;
         };
+        /** @enum {string} */
+        Phase: "prepare" | "run" | "finalize";
         PoolReport: {
             /**
              * @description What the relay can do about it.
@@ -1224,6 +1247,8 @@ export interface components {
             /** Format: date-time */
             at: string;
             cause: components["schemas"]["RetryCause"];
+            /** @description The last attempt's error. */
+            detail?: string;
         };
         /**
          * @description Why an attempt ended in a requeue.
@@ -1535,6 +1560,7 @@ export type NewMessage = components['schemas']['NewMessage'];
 export type ParkReason = components['schemas']['ParkReason'];
 export type Parked = components['schemas']['Parked'];
 export type Permission = components['schemas']['Permission'];
+export type Phase = components['schemas']['Phase'];
 export type PoolReport = components['schemas']['PoolReport'];
 export type Problem = components['schemas']['Problem'];
 export type Provider = components['schemas']['Provider'];
