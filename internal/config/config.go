@@ -114,7 +114,7 @@ func (c *Config) check() error {
 	if err == nil {
 		_, err = strconv.ParseUint(port, 10, 16)
 	}
-	require(err == nil, "OAR_ADDR", "a host and a port, such as 127.0.0.1:3333")
+	require(err == nil, "OAR_ADDR", fmt.Sprintf("a host and a port, such as 127.0.0.1:3333, not %q", c.Addr))
 	require(c.PublicURL == originOf(c.PublicURL), "OAR_PUBLIC_URL", "an address with no path, such as https://relay.example.com")
 	for i, webhook := range c.WebhookURLs {
 		require(originOf(webhook) != "", "OAR_WEBHOOK_URLS", fmt.Sprintf("http or https URLs with commas between, and number %d is not one", i+1))

@@ -96,7 +96,7 @@ func environ(env map[string]string) []string {
 // proxy could not reach those, and would be sent the agent's credential for them.
 func NoProxy(lists ...string) string {
 	var hosts []string
-	for _, host := range strings.Fields(strings.ReplaceAll(strings.Join(lists, ",")+",127.0.0.1", ",", " ")) {
+	for host := range strings.FieldsSeq(strings.ReplaceAll(strings.Join(lists, ",")+",127.0.0.1", ",", " ")) {
 		if host == "*" {
 			return host // some programs know it only when it stands alone
 		}

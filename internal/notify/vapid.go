@@ -30,7 +30,7 @@ func newTokenReuser(client *http.Client) *tokenReuser {
 // Do implements webpush.HTTPClient.
 func (r *tokenReuser) Do(request *http.Request) (*http.Response, error) {
 	request.Header.Set("Authorization", r.reuse(request.URL.Host, request.Header.Get("Authorization")))
-	return r.client.Do(request)
+	return r.client.Do(request) //nolint:gosec // the transport dials only public addresses
 }
 
 func (r *tokenReuser) reuse(host, fresh string) string {

@@ -3,6 +3,7 @@ package workspace
 import (
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -37,7 +38,7 @@ func readPointer(file string) string {
 	if path == "" || filepath.IsAbs(path) {
 		return path
 	}
-	return filepath.Join(filepath.Dir(file), path)
+	return filepath.Join(withoutLinks(filepath.Dir(file)), path)
 }
 
 func sameFile(a, b string) bool {
@@ -64,6 +65,9 @@ func (r repository) recordOf(tree worktree) string {
 // repair makes the files at the worktree's path a worktree again, and changes none of them.
 // Git's own repair would also rewrite the user's other worktrees, and cannot replace a record.
 func (r repository) repair(ctx context.Context, tree worktree) error {
+	if !isFolder(tree.path) || isFolder(filepath.Join(tree.path, ".git")) {
+		return fmt.Errorf("%s is no worktree and cannot become one; move it away", tree.path)
+	}
 	record := r.recordOf(tree)
 	if record == "" || !exists(filepath.Join(record, "HEAD")) {
 		var err error
@@ -101,7 +105,7 @@ func (r repository) newRecord(ctx context.Context, tree worktree) (string, error
 	if err := os.RemoveAll(r.recordOf(tree)); err != nil {
 		return "", err
 	}
-	defer os.RemoveAll(tree.draft) //nolint:errcheck // the next repair clears it
+	defer os.RemoveAll(tree.draft)
 	checkout, err := r.checkoutOf(ctx, tree, tree.draft)
 	if err != nil {
 		return "", err

@@ -1,7 +1,6 @@
 package workspace
 
 import (
-	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
@@ -101,11 +100,9 @@ func TestConversationOutlivesItsBundle(t *testing.T) {
 
 func TestReadOnlyRepositoryIsCloned(t *testing.T) {
 	f := newFixture(t)
-	chmod := func(mode fs.FileMode) {
-		require.NoError(t, filepath.WalkDir(f.repo, func(path string, _ fs.DirEntry, _ error) error { return os.Chmod(path, mode) }))
-	}
-	chmod(0o500)
-	defer chmod(0o700)
+	gitDir := filepath.Join(f.repo, ".git")
+	require.NoError(t, os.Chmod(gitDir, 0o500))
+	defer func() { require.NoError(t, os.Chmod(gitDir, 0o700)) }()
 	f.commit(f.prepare("c1", Source{Repo: f.repo}).Path, "a.txt", "work")
 	require.Empty(t, f.sh(f.repo, "branch", "--list", "oar/*"))
 }

@@ -155,3 +155,14 @@ func TestBranchThatTheUserCheckedOutFailsWithACureThatWorks(t *testing.T) {
 	f.sh(f.repo, "switch", "--detach")
 	require.True(t, f.prepare("c1", source).Created)
 }
+
+func TestFileInAWorktreesPlaceFailsWithACureThatWorks(t *testing.T) {
+	f := newFixture(t)
+	source := Source{Repo: f.repo}
+	f.write(f.root, "c1", "words")
+	_, err := f.Prepare(t.Context(), "c1", source, nil)
+	requireFault(t, err, turn.CodeCloneFailed, "move it away")
+
+	require.NoError(t, os.Rename(filepath.Join(f.root, "c1"), filepath.Join(f.home, "c1")))
+	require.True(t, f.prepare("c1", source).Created)
+}
