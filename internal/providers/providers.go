@@ -51,17 +51,17 @@ var All = []Provider{
 	{
 		"claude", "Claude", "Claude Code, on its login.", claude.Login,
 		Variables{Owned: anthropicVariables, Passed: append([]string{"CLAUDE_CODE_OAUTH_"}, claudeModels...), Secret: []string{"CLAUDE_CODE_OAUTH_TOKEN"}},
-		turn.Traits{Name: "Claude", Steers: true, Watch: turn.WatchObserve},
+		turn.Traits{Name: "Claude", Steers: true, ReturnsSteers: true, Watch: turn.WatchObserve},
 	},
 	{
 		"claude-api", "Claude API", "Claude Code, on an Anthropic API key.", claude.APIKey,
 		Variables{Owned: anthropicVariables, Passed: append([]string{"ANTHROPIC_CUSTOM_HEADERS"}, claudeModels...), Secret: []string{"ANTHROPIC_API_KEY"}},
-		turn.Traits{Name: "Claude", Steers: true, Watch: turn.WatchObserve},
+		turn.Traits{Name: "Claude", Steers: true, ReturnsSteers: true, Watch: turn.WatchObserve},
 	},
 	{
 		"deepseek", "DeepSeek", "Claude Code, on DeepSeek's endpoint.", claude.DeepSeek,
 		Variables{Owned: []string{"DEEPSEEK_"}, Secret: []string{"DEEPSEEK_API_KEY"}},
-		turn.Traits{Name: "DeepSeek", Steers: true, Watch: turn.WatchObserve, TopUpURL: "https://platform.deepseek.com/top_up"},
+		turn.Traits{Name: "DeepSeek", Steers: true, ReturnsSteers: true, Watch: turn.WatchObserve, TopUpURL: "https://platform.deepseek.com/top_up"},
 	},
 	{
 		"copilot", "Copilot", "Copilot's SDK engine, on its login.", copilot.Login,

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/oar-relay/oar/internal/agent"
 	"github.com/oar-relay/oar/internal/turn"
@@ -13,60 +12,60 @@ import (
 // An account is all that differs between the three providers: who pays, and how.
 type account struct {
 	vendor string
-	// keyVariable names the key. It is empty for the login.
+	// keyVariable names the key in the worker's environment. It is empty for the login.
 	keyVariable string
-	secret      string
-	// inherited starts the names of the providers' variables that the program may see.
-	inherited []string
-	env       map[string]string
-	// overrides is an environment that outranks the one in the user's and the workspace's settings.
-	overrides map[string]string
+	// pinned are the variables that outrank the user's settings, which in turn outrank defaults.
+	pinned, defaults map[string]string
 	// models replaces the program's list, and marks its prices as not applying.
 	models []string
 }
 
-// modelVariables choose models and hold no credential.
-var modelVariables = []string{"ANTHROPIC_MODEL", "ANTHROPIC_DEFAULT_", "ANTHROPIC_SMALL_FAST_MODEL"}
+const (
+	urlVariable     = "ANTHROPIC_BASE_URL"
+	headersVariable = "ANTHROPIC_CUSTOM_HEADERS"
+	modelVariable   = "ANTHROPIC_MODEL"
+)
 
 // detours make Claude Code bill another account than the one that it was given.
 var detours = []string{
+	"ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_UNIX_SOCKET",
 	"CLAUDE_CODE_USE_BEDROCK", "CLAUDE_CODE_USE_VERTEX", "CLAUDE_CODE_USE_FOUNDRY", "CLAUDE_CODE_USE_MANTLE",
 	"CLAUDE_CODE_USE_GATEWAY", "CLAUDE_CODE_USE_ANTHROPIC_AWS", "CLAUDE_CODE_USE_ANTHROPIC_GOOGLE_CLOUD",
-	"CLAUDE_CODE_API_KEY_FILE_DESCRIPTOR", "CLAUDE_CODE_HOST_AUTH_ENV_VAR", "CLAUDE_CODE_HOST_CREDS_FILE", hostManaged,
+	"CLAUDE_CODE_API_KEY_FILE_DESCRIPTOR", "CLAUDE_CODE_HOST_AUTH_ENV_VAR", "CLAUDE_CODE_HOST_CREDS_FILE",
+	"CLAUDE_CODE_PROVIDER_MANAGED_BY_HOST", // which would also drop the settings' proxies and certificates
 }
 
-// hostManaged makes Claude Code take its endpoint and credentials from its environment alone.
-// Without it, a key stored by /login is sent along with a bearer token, to whatever endpoint.
-const hostManaged = "CLAUDE_CODE_PROVIDER_MANAGED_BY_HOST"
+// pin returns the variables, with every detour that is not among them cleared.
+func pin(variables map[string]string) map[string]string {
+	pinned := map[string]string{}
+	for _, name := range detours {
+		pinned[name] = ""
+	}
+	maps.Copy(pinned, variables)
+	return pinned
+}
 
 func anthropicURL(machine agent.Machine) string {
-	return cmp.Or(machine.Get("ANTHROPIC_BASE_URL"), "https://api.anthropic.com")
+	return cmp.Or(machine.Get(urlVariable), "https://api.anthropic.com")
 }
 
+// loginAccount pins the endpoint too: one in a settings file belongs to the key beside it.
 func loginAccount(machine agent.Machine) account {
-	// The endpoint is pinned too: one in a settings file belongs to the key beside it, not to the login.
-	overrides := map[string]string{"ANTHROPIC_BASE_URL": anthropicURL(machine)}
-	for _, name := range append([]string{"ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_CUSTOM_HEADERS"}, detours...) {
-		overrides[name] = ""
-	}
-	token := machine.Get("CLAUDE_CODE_OAUTH_TOKEN")
 	return account{
-		vendor:    "Anthropic",
-		secret:    token,
-		inherited: append([]string{"CLAUDE_CODE_OAUTH_"}, modelVariables...),
-		env:       map[string]string{"ANTHROPIC_BASE_URL": anthropicURL(machine), "CLAUDE_CODE_OAUTH_TOKEN": token},
-		overrides: overrides,
+		vendor:   "Anthropic",
+		pinned:   pin(map[string]string{urlVariable: anthropicURL(machine)}),
+		defaults: map[string]string{"CLAUDE_CODE_OAUTH_TOKEN": machine.Get("CLAUDE_CODE_OAUTH_TOKEN")},
 	}
 }
 
 func keyAccount(machine agent.Machine) account {
-	key := machine.Get("ANTHROPIC_API_KEY")
 	return account{
 		vendor:      "Anthropic",
 		keyVariable: "ANTHROPIC_API_KEY",
-		secret:      key,
-		inherited:   append([]string{"ANTHROPIC_CUSTOM_HEADERS"}, modelVariables...),
-		env:         map[string]string{hostManaged: "1", "ANTHROPIC_BASE_URL": anthropicURL(machine), "ANTHROPIC_API_KEY": key},
+		pinned: pin(map[string]string{
+			urlVariable: anthropicURL(machine), "ANTHROPIC_API_KEY": machine.Get("ANTHROPIC_API_KEY"), "CLAUDE_CODE_OAUTH_TOKEN": "",
+		}),
+		defaults: map[string]string{headersVariable: machine.Get(headersVariable)},
 	}
 }
 
@@ -77,17 +76,20 @@ func deepSeekAccount(machine agent.Machine) account {
 	return account{
 		vendor:      "DeepSeek",
 		keyVariable: "DEEPSEEK_API_KEY",
-		secret:      key,
 		models:      []string{flashLongContext, "deepseek-v4-pro[1m]"},
-		env: map[string]string{
-			hostManaged:                                "1",
-			"ANTHROPIC_BASE_URL":                       cmp.Or(machine.Get("DEEPSEEK_BASE_URL"), "https://api.deepseek.com/anthropic"),
-			"ANTHROPIC_AUTH_TOKEN":                     key,
-			"ANTHROPIC_MODEL":                          flashLongContext,
-			"ANTHROPIC_DEFAULT_OPUS_MODEL":             flashLongContext,
-			"ANTHROPIC_DEFAULT_SONNET_MODEL":           flashLongContext,
-			"ANTHROPIC_DEFAULT_HAIKU_MODEL":            flash,
-			"CLAUDE_CODE_SUBAGENT_MODEL":               flash,
+		pinned: pin(map[string]string{
+			urlVariable:                      cmp.Or(machine.Get("DEEPSEEK_BASE_URL"), "https://api.deepseek.com/anthropic"),
+			"ANTHROPIC_AUTH_TOKEN":           key,
+			"ANTHROPIC_API_KEY":              key, // or one that /login stored would be sent along
+			"CLAUDE_CODE_OAUTH_TOKEN":        "",
+			modelVariable:                    flashLongContext,
+			"ANTHROPIC_DEFAULT_OPUS_MODEL":   flashLongContext,
+			"ANTHROPIC_DEFAULT_SONNET_MODEL": flashLongContext,
+			"ANTHROPIC_DEFAULT_HAIKU_MODEL":  flash,
+			"ANTHROPIC_SMALL_FAST_MODEL":     flash,
+			"CLAUDE_CODE_SUBAGENT_MODEL":     flash,
+		}),
+		defaults: map[string]string{
 			"CLAUDE_CODE_EFFORT_LEVEL":                 cmp.Or(machine.Get("CLAUDE_CODE_EFFORT_LEVEL"), "max"),
 			"CLAUDE_CODE_AUTO_COMPACT_WINDOW":          "786432",
 			"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1", // it would go to Anthropic
@@ -95,28 +97,24 @@ func deepSeekAccount(machine agent.Machine) account {
 	}
 }
 
-func (a account) environ(machine agent.Machine) []string {
-	environ := slices.DeleteFunc(machine.Environ(a.inherited...), func(entry string) bool {
-		name, _, _ := strings.Cut(strings.ToUpper(entry), "=")
-		_, replaced := a.env[name]
-		return replaced || slices.Contains(detours, name)
-	})
-	for _, name := range slices.Sorted(maps.Keys(a.env)) {
-		if a.env[name] != "" {
-			environ = append(environ, name+"="+a.env[name])
-		}
-	}
-	return environ
-}
-
 const signIn = "Run `claude auth login` as the worker's user, or set CLAUDE_CODE_OAUTH_TOKEN to what `claude setup-token` prints."
 
-// verify holds the login to what the program says it will use. That catches what cannot be
+// verify holds the account to what the program says it will use. That catches what cannot be
 // overridden, such as an organisation's managed settings or a login to the Console.
-func (a account) verify(using credentials) error {
-	if a.keyVariable != "" {
-		return nil
+func (a account) verify(hello greeting) error {
+	if a.keyVariable == "" {
+		return verifyLogin(hello.Account)
 	}
+	for _, name := range append([]string{urlVariable}, detours...) {
+		if value, set := hello.settings.Effective.Env[name]; set && string(value) != a.pinned[name] {
+			return turn.Faultf(turn.CodeLaunchFailed,
+				"Claude Code's managed settings set %s, so it would not run on %s as given. Ask whoever manages them.", name, a.keyVariable)
+		}
+	}
+	return nil
+}
+
+func verifyLogin(using credentials) error {
 	subscribed := using.SubscriptionType != "" || using.TokenSource == "CLAUDE_CODE_OAUTH_TOKEN"
 	other := cmp.Or(using.APIKeySource, using.TokenSource, "none")
 	switch {
@@ -137,12 +135,4 @@ func (a account) refused() *turn.Fault {
 		return turn.Faultf(turn.CodeNotSignedIn, "Claude Code's login was refused or has expired. %s", signIn)
 	}
 	return turn.Faultf(turn.CodeBadKey, "%s refused the key in %s.", a.vendor, a.keyVariable)
-}
-
-// redact removes the key from an error, in which an endpoint may have repeated it.
-func (a account) redact(text string) string {
-	if a.secret == "" {
-		return text
-	}
-	return strings.ReplaceAll(text, a.secret, "[redacted]")
 }

@@ -18,50 +18,55 @@ const (
 // answer handles a request, for which Claude Code waits.
 func (s *session) answer(id string, req request) {
 	switch {
+	case req.Subtype == "hook_callback" && req.Callback == "PreCompact":
+		s.conn.respond(id, s.beforeCompaction(req.Input))
 	case req.Subtype == "hook_callback":
-		s.conn.respond(id, s.beforeTool(field[string](req.Input, "tool_name"), field[input](req.Input, "tool_input")))
+		s.beforeTool(id, req)
 	case req.Subtype != "can_use_tool":
 		s.conn.refuse(id, "The relay does not support "+req.Subtype+".")
 	case s.spec.Tools.URL != "" && strings.HasPrefix(req.Tool, relayTools+"__") && !req.insisted():
 		s.conn.respond(id, object{"behavior": "allow"})
 	default:
+		s.askUsage() // a subagent's request has just ended
 		var plan string
 		if s.current != nil {
 			plan = s.current.plan
 		}
-		ctx, withdraw := context.WithCancel(s.conn.open)
-		s.asks[id] = withdraw
-		s.conn.routines.Go(func() {
-			defer withdraw()
-			if decision := s.decide(ctx, req, plan); ctx.Err() == nil {
-				s.conn.respond(id, decision)
+		c := s.calls[req.ToolUseID]
+		approved := c != nil && c.approved != nil && c.approved.equal(req.Input)
+		subagent := s.subagentTask(req.AgentID)
+		s.respondLater(id, func(ctx context.Context) object {
+			decision := object{"behavior": "allow"}
+			if !approved {
+				decision = s.decide(ctx, req, subagent, plan)
 			}
-			s.mu.Lock()
-			defer s.mu.Unlock()
-			delete(s.asks, id)
+			if decision["behavior"] == "allow" {
+				s.awaitPermissionHooks(ctx, req.Tool)
+			}
+			return decision
 		})
 	}
 }
 
-// beforeTool answers the hook that precedes each shell command and subagent.
-func (s *session) beforeTool(tool string, in input) object {
-	verdict := object{"hookEventName": "PreToolUse"}
-	switch {
-	case field[string](in, "isolation") != "":
-		verdict["permissionDecision"] = "ask" // the subagent would get a git worktree or a cloud session unasked
-	case tool != "Agent" && in != nil && field[float64](in, "timeout") <= 0 && !field[bool](in, "run_in_background"):
-		in["timeout"] = encode(s.foregroundLimit) // see bashTimeout
-		verdict["updatedInput"] = in
-	}
-	return object{"hookSpecificOutput": verdict}
+// respondLater works out a response beside the session. ctx ends if the request is withdrawn.
+func (s *session) respondLater(id string, work func(ctx context.Context) object) {
+	ctx, withdraw := context.WithCancel(s.conn.open)
+	s.asks[id] = withdraw
+	s.conn.routines.Go(func() {
+		defer withdraw()
+		if response := work(ctx); ctx.Err() == nil {
+			s.conn.respond(id, response)
+		}
+		s.change(func() { delete(s.asks, id) })
+	})
 }
 
-func (s *session) decide(ctx context.Context, req request, plan string) object {
+func (s *session) decide(ctx context.Context, req request, subagent, plan string) object {
 	var answer turn.Answer
 	switch req.Tool {
 	case questionTool:
 		questions := questionsIn(req.Input)
-		answer = s.host.Ask(ctx, turn.Request{Kind: turn.CardQuestion, Questions: questions})
+		answer = s.host.Ask(ctx, turn.Request{Kind: turn.CardQuestion, Questions: questions, Subagent: subagent})
 		if answer.Verdict == turn.Answered && len(questions) > 0 {
 			answers := map[string]string{}
 			for i, selection := range answer.Selections {
@@ -72,13 +77,14 @@ func (s *session) decide(ctx context.Context, req request, plan string) object {
 		}
 	case planTool:
 		plan = cmp.Or(field[string](req.Input, "plan"), plan, "The agent wrote no plan of its own. See its reply.")
-		answer = s.host.Ask(ctx, turn.Request{Kind: turn.CardPlan, Plan: plan})
+		answer = s.host.Ask(ctx, turn.Request{Kind: turn.CardPlan, Plan: plan, Subagent: subagent})
 		if answer.Verdict == turn.Allowed {
+			s.change(func() { s.setMode(turn.ModeAgent) })
 			leave := object{"type": "setMode", "mode": permissionMode(turn.ModeAgent), "destination": "session"}
 			return object{"behavior": "allow", "updatedPermissions": []object{leave}}
 		}
 	default:
-		answer = s.host.Ask(ctx, turn.Request{Kind: turn.CardPermission, Permission: describe(s.spec.Workspace, req)})
+		answer = s.host.Ask(ctx, turn.Request{Kind: turn.CardPermission, Permission: describe(s.spec.Workspace, req), Subagent: subagent})
 		if answer.Verdict == turn.Allowed {
 			return object{"behavior": "allow"}
 		}

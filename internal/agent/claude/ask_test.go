@@ -1,8 +1,7 @@
-package claude
+package claude_test
 
 import (
 	"context"
-	"encoding/json"
 	"path/filepath"
 	"regexp"
 	"testing"
@@ -12,18 +11,20 @@ import (
 
 	"github.com/oar-relay/oar/internal/agent"
 	"github.com/oar-relay/oar/internal/agent/agenttest"
+	"github.com/oar-relay/oar/internal/agent/claude"
 	"github.com/oar-relay/oar/internal/harness/mockmodel"
 	"github.com/oar-relay/oar/internal/turn"
 )
 
+var planFile = regexp.MustCompile(`/\S+/plans/\S+\.md`)
+
 func TestAPlanIsRefusedThenApprovedAndGrantsNothing(t *testing.T) {
-	planFile := regexp.MustCompile(`/\S+/plans/\S+\.md`)
 	r := onKey.rig(t, func(request mockmodel.Request) mockmodel.Reply {
 		return play{"Plan it.": {
-			mockmodel.Use(planTool, object{"plan": "Drift."}),
+			mockmodel.Use("ExitPlanMode", object{"plan": "Drift."}),
 			mockmodel.Do(bash("touch early")),
 			mockmodel.Do(write(planFile.FindString(request.Text), "Row.")),
-			mockmodel.Use(planTool, nil),
+			mockmodel.Use("ExitPlanMode", nil),
 			mockmodel.Do(write("late", "text")),
 		}}.Script(request)
 	})
@@ -155,8 +156,6 @@ func TestAPermissionDescribesItsCallExactly(t *testing.T) {
 			turn.Permission{Tool: "mcp__db__drop", Effect: turn.EffectOther, Input: `{"id":9007199254740993}`},
 		},
 	} {
-		req := request{Tool: c.want.Tool}
-		require.NoError(t, json.Unmarshal(encode(c.input), &req.Input))
-		assert.Equal(t, &c.want, describe(workspace, req))
+		assert.Equal(t, &c.want, claude.Describe(workspace, c.want.Tool, c.input))
 	}
 }

@@ -1,4 +1,4 @@
-package claude
+package claude_test
 
 import (
 	"os"
@@ -8,6 +8,7 @@ import (
 	"github.com/oar-relay/oar/internal/agent/agenttest"
 	"github.com/oar-relay/oar/internal/agent/proc"
 	"github.com/oar-relay/oar/internal/harness/mockmodel"
+	"github.com/oar-relay/oar/internal/providers"
 )
 
 func TestMain(m *testing.M) {
@@ -15,17 +16,18 @@ func TestMain(m *testing.M) {
 	os.Exit(m.Run())
 }
 
-type provider struct {
-	new                      func(agent.Machine) agent.Driver
-	keyVariable, urlVariable string
-}
+type provider struct{ id, keyVariable, urlVariable string }
 
 var (
-	onLogin    = provider{Login, "CLAUDE_CODE_OAUTH_TOKEN", "ANTHROPIC_BASE_URL"}
-	onKey      = provider{APIKey, "ANTHROPIC_API_KEY", "ANTHROPIC_BASE_URL"}
-	onDeepSeek = provider{DeepSeek, "DEEPSEEK_API_KEY", "DEEPSEEK_BASE_URL"}
-	providers  = map[string]provider{"claude": onLogin, "claude-api": onKey, "deepseek": onDeepSeek}
+	onLogin    = provider{"claude", "CLAUDE_CODE_OAUTH_TOKEN", "ANTHROPIC_BASE_URL"}
+	onKey      = provider{"claude-api", "ANTHROPIC_API_KEY", "ANTHROPIC_BASE_URL"}
+	onDeepSeek = provider{"deepseek", "DEEPSEEK_API_KEY", "DEEPSEEK_BASE_URL"}
+	all        = []provider{onLogin, onKey, onDeepSeek}
 )
+
+func (p provider) new(machine agent.Machine) agent.Driver {
+	return providers.Find(p.id).Driver(machine)
+}
 
 func (p provider) configure(t *testing.T, machine agent.Machine, url, key string) {
 	t.Helper()
@@ -49,16 +51,16 @@ func question(text string, choices []string) mockmodel.Call {
 		options = append(options, object{"label": label, "description": "One way."})
 	}
 	questions := []object{{"question": text, "header": "Course", "multiSelect": false, "options": options}}
-	return mockmodel.Call{Name: questionTool, Input: object{"questions": questions}}
+	return mockmodel.Call{Name: "AskUserQuestion", Input: object{"questions": questions}}
 }
 
 func relayTool(name string, input any) mockmodel.Call {
-	return mockmodel.Call{Name: relayTools + "__" + name, Input: input}
+	return mockmodel.Call{Name: "mcp__relay__" + name, Input: input}
 }
 
 func TestConformance(t *testing.T) {
-	for name, p := range providers {
-		t.Run(name, func(t *testing.T) {
+	for _, p := range all {
+		t.Run(p.id, func(t *testing.T) {
 			t.Parallel()
 			agenttest.Run(t, agenttest.Fixture{
 				New:       p.new,

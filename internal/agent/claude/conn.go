@@ -84,9 +84,25 @@ func (c *conn) write() {
 	}
 }
 
-// expendable matches the start of a line that nobody waits for: one that only shows something, or
-// is no message at all.
-var expendable = regexp.MustCompile(`^([^{]|\{"type":"(user|assistant|stream_event)")`)
+var (
+	// expendable matches the start of a line that nobody waits for: one that only shows something,
+	// or is no message at all.
+	expendable = regexp.MustCompile(`^([^{]|\{"type":"(user|assistant|stream_event)")`)
+	toolResult = regexp.MustCompile(`^\{"type":"user".*?"tool_use_id":"([^"\\]+)"`)
+)
+
+// standIn replaces an expendable line that is too long. Only a tool's result needs that, to end its call.
+func standIn(head []byte) []byte {
+	match := toolResult.FindSubmatch(head)
+	if match == nil {
+		return nil
+	}
+	result := object{
+		"type": "tool_result", "tool_use_id": string(match[1]),
+		"content": fmt.Sprintf("The output is over %d MiB, and is not shown.", agent.MaxLine>>20),
+	}
+	return encode(object{"type": "user", "message": object{"content": []object{result}}})
+}
 
 func (c *conn) read() {
 	defer close(c.messages)
@@ -96,7 +112,7 @@ func (c *conn) read() {
 		line, err := lines.Next()
 		switch {
 		case errors.Is(err, agent.ErrLineTooLong) && expendable.Match(line):
-			continue
+			line = standIn(line)
 		case errors.Is(err, agent.ErrLineTooLong):
 			c.broken = fmt.Sprintf("It sent a message of more than %d MiB.", agent.MaxLine>>20)
 			return
@@ -113,8 +129,8 @@ func (c *conn) read() {
 	}
 }
 
-// obituary says how the process ended, with its complaint or else the last of its stderr.
-func (c *conn) obituary(complaint string) string {
+// exitReason says how the process ended, with its complaint or else the last of its stderr.
+func (c *conn) exitReason(complaint string) string {
 	how := "exit status 0"
 	if err := c.process.Err(); err != nil {
 		how = err.Error()

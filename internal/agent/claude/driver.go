@@ -3,7 +3,6 @@
 package claude
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -45,7 +44,7 @@ func (d driver) program() string {
 // lacks reports what can be seen to be missing without starting the program.
 func (d driver) lacks() error {
 	const install = "Install Claude Code with `npm install -g @anthropic-ai/claude-code`, or set " + pathVariable + " to its program."
-	keyless := d.account.keyVariable != "" && d.account.secret == ""
+	keyless := d.account.keyVariable != "" && d.machine.Get(d.account.keyVariable) == ""
 	setKey := "Set " + d.account.keyVariable + " in the worker's environment."
 	if d.program() != "" {
 		if keyless {
@@ -71,9 +70,8 @@ func (d driver) Watched() []string {
 	if d.account.keyVariable != "" {
 		return files
 	}
-	config := cmp.Or(d.machine.Get("CLAUDE_CONFIG_DIR"), filepath.Join(d.machine.Home(), ".claude"))
 	keychain := filepath.Join(d.machine.Home(), "Library", "Keychains", "login.keychain-db") // holds the login on macOS
-	return append(files, filepath.Join(config, ".credentials.json"), keychain)
+	return append(files, filepath.Join(d.configDir(), ".credentials.json"), keychain)
 }
 
 func (d driver) Check(ctx context.Context) agent.Status {
@@ -100,9 +98,9 @@ func (d driver) inquire(ctx context.Context) (greeting, error) {
 		return greeting{}, err
 	}
 	defer func() { _ = os.RemoveAll(dir) }()
-	settings := d.settings()
-	settings["disableAllHooks"] = true
-	c, hello, err := d.start(ctx, agent.Spec{Workspace: dir, Scratch: dir}, settings, "--no-session-persistence", "--strict-mcp-config")
+	l := d.prepare(agent.Spec{Workspace: dir, Scratch: dir}, func(agent.Event) {})
+	l.settings["disableAllHooks"] = true
+	c, hello, err := l.start(ctx, "--no-session-persistence", "--strict-mcp-config")
 	if err == nil {
 		c.close()
 	}
@@ -114,18 +112,19 @@ func (d driver) Launch(ctx context.Context, spec agent.Spec, host agent.Host) (a
 		return nil, agent.Start{}, err
 	}
 	var (
+		l     = d.prepare(spec, host.Emit)
 		c     *conn
 		hello greeting
 		id    = spec.Handle
 		err   = errNoSession
 	)
 	if uuid.Validate(id) == nil {
-		c, hello, err = d.start(ctx, spec, d.settings(), "--resume="+id)
+		c, hello, err = l.start(ctx, "--resume="+id)
 	}
 	resumed := err == nil
 	if errors.Is(err, errNoSession) {
 		id = uuid.NewString() // the old one may count as used although it holds nothing to resume
-		c, hello, err = d.start(ctx, spec, d.settings(), "--session-id="+id)
+		c, hello, err = l.start(ctx, "--session-id="+id)
 	}
 	if err != nil {
 		return nil, agent.Start{}, err
@@ -134,10 +133,7 @@ func (d driver) Launch(ctx context.Context, spec agent.Spec, host agent.Host) (a
 		c.close()
 		return nil, agent.Start{}, fmt.Errorf("store the session's id: %w", err)
 	}
-	s := &session{
-		conn: c, host: host, spec: spec, account: d.account, id: id,
-		commands: hello.Commands, foregroundLimit: d.foregroundLimit(),
-	}
-	s.start()
+	s := newSession(c, host, l, hello, id)
+	s.start(resumed)
 	return s, agent.Start{Resumed: resumed, Process: c.process.ID()}, nil
 }

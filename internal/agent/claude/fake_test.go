@@ -1,6 +1,6 @@
 //go:build unix
 
-package claude
+package claude_test
 
 import (
 	"context"
@@ -13,13 +13,16 @@ import (
 
 	"github.com/oar-relay/oar/internal/agent"
 	"github.com/oar-relay/oar/internal/agent/agenttest"
+	"github.com/oar-relay/oar/internal/agent/claude"
 	"github.com/oar-relay/oar/internal/turn"
 )
 
 // These tests need what the real program cannot be made to do on cue, so a shell script plays it.
 const (
 	greets = `read line
-echo '{"type":"control_response","response":{"request_id":"initialize","response":{"claude_code_version":"2.1.0"}}}'
+echo '{"type":"control_response","response":{"request_id":"initialize","response":{"claude_code_version":"2.1.400"}}}'
+read line
+echo '{"type":"control_response","response":{"request_id":"get_settings","response":{}}}'
 moved() { echo '{"type":"command_lifecycle","command_uuid":"'$1'","state":"'$2'"}'; }
 say() { echo '{"type":"assistant","message":{"content":"'$1'"}}'; }
 finish() { echo '{"type":"result","user_message_uuids":["'$1'"]}'; }
@@ -30,22 +33,24 @@ expect() { read -r line; case $line in *$1*) ;; *) echo "expected $1 in $line" >
 	begins = greets + "expect P; moved P started\n"
 	// missesSteers takes the steers A and B too late.
 	missesSteers = begins + `echo '{"type":"assistant","message":{"content":[{"type":"tool_use","id":"t"}]}}'
-expect '"uuid":"A"'; expect '"uuid":"B"'; finish P; expect '"message_uuid":"B"'; expect '"message_uuid":"A"'
+expect '"uuid":"A"'; expect '"uuid":"B"'; finish P
+id() { echo "$line" | sed 's/.*"request_id":"\([^"]*\)".*/\1/'; }
+expect '"message_uuid":"B"'; B=$(id); expect '"message_uuid":"A"'; A=$(id)
 withdrawn() { echo '{"type":"control_response","response":{"request_id":"'$1'","response":{"cancelled":'$2'}}}'; }
 `
 )
 
-func fake(t *testing.T, script string) agent.Driver {
+func (p provider) fake(t *testing.T, script string) agent.Driver {
 	t.Helper()
 	machine := agenttest.Machine(t)
-	machine.Env["ANTHROPIC_API_KEY"] = dummyKey
+	machine.Env[p.keyVariable] = dummyKey
 	machine.Env[pathVariable] = put(t, machine.Home(), "fake", "#!/bin/sh\n"+script+"\nwhile read -r line; do :; done")
-	return APIKey(machine)
+	return p.new(machine)
 }
 
 func promptFake(t *testing.T, script string) *agenttest.Session {
 	t.Helper()
-	s := agenttest.Launch(t, fake(t, script), agent.Spec{})
+	s := agenttest.Launch(t, onKey.fake(t, script), agent.Spec{})
 	s.Send(agent.Prompt{ID: "P", Text: "Go."})
 	return s
 }
@@ -63,7 +68,7 @@ say fine; echo '{"type":"result","errors":"of another type","user_message_uuids"
 
 func TestAnEndIsExplained(t *testing.T) {
 	for script, want := range map[string]string{
-		`echo "panic with $ANTHROPIC_API_KEY" >&2; exit 3`:            "Claude Code ended (exit status 3). panic with [redacted]",
+		`echo "panic" >&2; exit 3`:                                    "Claude Code ended (exit status 3). panic",
 		`printf '{"result":"'; head -c 40000000 /dev/zero; echo '"}'`: "more than 32 MiB",
 		`exec >&-`: "Claude Code ended",
 	} {
@@ -72,21 +77,67 @@ func TestAnEndIsExplained(t *testing.T) {
 }
 
 func TestAFailedLaunchIsExplained(t *testing.T) {
-	_, err := agenttest.TryLaunch(t, fake(t, "echo 'unknown option' >&2; exit 1"), agent.Spec{})
+	_, err := agenttest.TryLaunch(t, onKey.fake(t, "echo 'unknown option' >&2; exit 1"), agent.Spec{})
 	assert.Equal(t, turn.Faultf(turn.CodeLaunchFailed, "Claude Code ended (exit status 1). unknown option"), err)
+}
 
-	_, err = agenttest.TryLaunch(t, fake(t, strings.Replace(greets, "claude_code_version", "pid", 1)), agent.Spec{})
-	assert.ErrorContains(t, err, "too old")
+func TestAnOldVersionIsRefused(t *testing.T) {
+	for _, version := range []string{"2.1.300", "2.1.99", ""} {
+		driver := onKey.fake(t, strings.Replace(greets, "2.1.400", version, 1))
+		status := driver.Check(t.Context())
+		assert.False(t, status.Ready)
+		assert.Regexp(t, version+" is too old.*2.1.328 or later.*claude update", status.Lacks)
+		_, err := agenttest.TryLaunch(t, driver, agent.Spec{})
+		assert.Equal(t, turn.Faultf(turn.CodeNotInstalled, "%s", status.Lacks), err)
+	}
+}
+
+func TestAnAccountImposedFromAboveIsRefused(t *testing.T) {
+	for _, using := range []string{
+		`{"apiProvider":"bedrock"}`,
+		`{"apiProvider":"firstParty","tokenSource":"profile"}`,
+		`{"apiProvider":"firstParty","tokenSource":"ANTHROPIC_AUTH_TOKEN"}`,
+		`{"apiProvider":"firstParty","tokenSource":"CLAUDE_CODE_OAUTH_TOKEN","apiKeySource":"apiKeyHelper"}`,
+	} {
+		script := strings.Replace(greets, `"claude_code`, `"account":`+using+`,"claude_code`, 1)
+		assert.Contains(t, onLogin.fake(t, script).Check(t.Context()).Lacks, "would bill", using)
+	}
+	for _, name := range []string{"ANTHROPIC_BASE_URL", "ANTHROPIC_API_KEY", "CLAUDE_CODE_USE_BEDROCK"} {
+		script := strings.Replace(greets, `"response":{}`, `"response":{"effective":{"env":{"`+name+`":1}}}`, 1)
+		assert.Contains(t, onDeepSeek.fake(t, script).Check(t.Context()).Lacks, "managed settings set "+name)
+	}
+}
+
+func TestAResultThatIsTooLongStillEndsItsCall(t *testing.T) {
+	s := promptFake(t, begins+`echo '{"type":"assistant","message":{"content":[{"type":"tool_use","id":"t"}]}}'
+printf '{"type":"user","message":{"content":[{"tool_use_id":"t","content":"'; head -c 40000000 /dev/zero; echo '"}]}}'; finish P`)
+
+	want := agent.ToolEnded{ID: "t", Output: "The output is over 32 MiB, and is not shown."}
+	assert.Equal(t, []agent.ToolEnded{want}, agenttest.All[agent.ToolEnded](s.Finish("P").Events))
+}
+
+func TestOnlyACompletionIsASuccess(t *testing.T) {
+	for fields, code := range map[string]turn.Code{
+		`"terminal_reason":"max_turns","is_error":true`:                         turn.CodeCutShort,
+		`"terminal_reason":"budget_exhausted","is_error":true`:                  turn.CodeCutShort,
+		`"terminal_reason":"completed","stop_reason":"max_tokens"`:              turn.CodeCutShort,
+		`"terminal_reason":"one_of_the_future"`:                                 turn.CodeCutShort,
+		`"terminal_reason":"api_error","stop_reason":"refusal","is_error":true`: turn.CodeRejected,
+	} {
+		fault := promptFake(t, begins+`echo '{"type":"result",`+fields+`}'`).AwaitEnd("P").Fault
+		require.NotNil(t, fault, fields)
+		assert.Equal(t, code, fault.Code, fields)
+	}
 }
 
 func TestAMuteProgramIsGivenUpOn(t *testing.T) {
 	ctx, cancel := context.WithTimeout(t.Context(), 200*time.Millisecond)
 	defer cancel()
-	assert.Contains(t, fake(t, "").Check(ctx).Lacks, "deadline exceeded")
+	assert.Contains(t, onKey.fake(t, "").Check(ctx).Lacks, "deadline exceeded")
 }
 
 func TestAProgramThatStopsReadingHoldsUpNoCall(t *testing.T) {
-	s := agenttest.Launch(t, fake(t, greets+"exec sleep 600"), agent.Spec{})
+	s := agenttest.Launch(t, onKey.fake(t, greets+"exec sleep 600"), agent.Spec{})
 	s.Interrupt(s.Begin(strings.Repeat("x", 1<<20)))
 	s.Close()
 	assert.Empty(t, s.Events())
@@ -97,10 +148,10 @@ func TestTheEndOfATurnAccountsForLateSteers(t *testing.T) {
 		script         string
 		begun, unknown []string
 	}{
-		"both withdrawn":      {script: "withdrawn B true; moved A cancelled"},
-		"the older one begun": {script: "moved A started; say next; withdrawn B true; withdrawn A false; finish A", begun: []string{"A"}},
-		"both begun":          {script: "withdrawn B false; moved A started; moved B started; say next; finish A", begun: []string{"A", "B"}},
-		"the program died":    {script: "withdrawn B true; exit 1", unknown: []string{"A"}},
+		"both withdrawn":      {script: "withdrawn $B true; moved A cancelled"},
+		"the older one begun": {script: "moved A started; say next; withdrawn $B true; withdrawn $A false; finish A", begun: []string{"A"}},
+		"both begun":          {script: "withdrawn $B false; moved A started; moved B started; say next; finish A", begun: []string{"A", "B"}},
+		"the program died":    {script: "withdrawn $B true; exit 1", unknown: []string{"A"}},
 		"the program is mute": {unknown: []string{"A", "B"}},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -144,16 +195,8 @@ func FuzzAnyOutputLeavesTheReplyWhole(f *testing.F) {
 {"type":"result","is_error":true,"model_usage_since_last_result":{"m":null}}
 {"type":"system","subtype":"status","status":"compacting"}`)
 	f.Fuzz(func(t *testing.T, output string) {
-		s := &session{
-			conn: &conn{open: t.Context()}, host: agenttest.NewHost(t),
-			asks: map[string]context.CancelFunc{}, waiting: &run{id: "P", prompted: true},
-		}
-		defer s.conn.routines.Wait()
-		for line := range strings.Lines(output) {
-			if m, ok := decode([]byte(line)); ok {
-				s.update(func() { s.handle(m) })
-			}
-		}
-		s.host.(*agenttest.Host).Events().AssertSound(t)
+		host := agenttest.NewHost(t)
+		claude.Replay(t.Context(), host, agenttest.Folder(t), output)
+		host.Events().AssertSound(t)
 	})
 }

@@ -13,9 +13,15 @@ import (
 func (s *session) converse(m message) {
 	r := s.current
 	switch {
-	case r == nil:
+	case m.IsReplay:
+		if m.Origin.Kind == taskNotification {
+			s.notificationFolded(m.Message.Content.String())
+		}
 	case m.Parent != "":
-		s.show(agent.Alive{})
+		s.subagentSaid(m)
+	case m.Type == "user":
+		s.toolsEnded(m.Message.Content)
+	case r == nil:
 	case m.Type == "stream_event":
 		s.stream(r, m)
 	case m.Message.Model == "<synthetic>":
@@ -23,14 +29,13 @@ func (s *session) converse(m message) {
 		r.errorKind = m.Error
 	default:
 		for _, b := range m.Message.Content {
-			switch {
-			case b.Type == "text" && m.Type == "assistant":
+			switch b.Type {
+			case "text":
 				s.confirm(r, b.Text)
-			case b.Type == "tool_use":
-				s.toolStarted(r, b)
-			case b.Type == "tool_result" && remove(&r.openTools, b.ToolUseID):
-				s.tasks.told()
-				s.show(agent.ToolEnded{ID: b.ToolUseID, Output: b.Content.String(), Failed: b.IsError})
+			case "thinking":
+				s.confirmThinking(r, b.Thinking)
+			case "tool_use":
+				s.ownToolStarted(r, b)
 			}
 		}
 	}
@@ -40,16 +45,31 @@ func (s *session) stream(r *run, m message) {
 	switch event := m.Event; {
 	case event.Type == "message_start":
 		s.retract(r)
+		r.thinking.Reset()
+		s.requestBegan(event.Message.Usage)
+	case event.Type == "message_delta":
+		s.requestSpent(event.Usage)
 	case event.Type == "message_stop":
+		s.requestEnded()
 		s.show(agent.ModelRequest{})
 	case event.Block.Type == "tool_use":
 		s.offerSteers(r)
 	case event.Delta.Type == "text_delta":
 		r.unconfirmed.Add(event.Delta.Text)
 		s.show(agent.Text{Text: event.Delta.Text})
+	case event.Delta.Thinking != "":
+		r.thinking.Add(event.Delta.Thinking)
+		s.show(agent.Thinking{Text: event.Delta.Thinking})
 	case event.Type == "content_block_delta":
 		s.show(agent.Alive{})
 	}
+}
+
+func (s *session) confirmThinking(r *run, text string) {
+	if rest, _ := r.thinking.Rest(text); rest != "" {
+		s.show(agent.Thinking{Text: rest})
+	}
+	r.thinking.Reset()
 }
 
 // confirm makes the reply agree with a finished block, which need not have been streamed.
@@ -73,28 +93,18 @@ func (s *session) retract(r *run) {
 	}
 }
 
-func (s *session) toolStarted(r *run, call block) {
+func (s *session) ownToolStarted(r *run, use block) {
 	r.unconfirmed.Reset()
-	r.openTools = append(r.openTools, call.ID)
+	r.usedTools = true
 	if r.hidden && !r.stopping { // words can go unseen, deeds cannot
 		r.hidden = false
 		s.emit(agent.Continued{TurnID: r.id})
 	}
-	if call.Name == planTool {
-		r.plan = field[string](call.Input, "plan")
+	if use.Name == planTool {
+		r.plan = field[string](use.Input, "plan")
 	}
 	s.offerSteers(r)
-	s.show(agent.ToolStarted{ID: call.ID, Name: call.Name, Summary: summary(call.Input), Input: call.Input.String()})
-}
-
-// summary is the first line of the argument that says most about a call.
-func summary(in input) string {
-	for _, name := range []string{"command", "file_path", "notebook_path", "pattern", "url", "query", "skill", "question", "description"} {
-		if line, _, _ := strings.Cut(strings.TrimSpace(field[string](in, name)), "\n"); line != "" {
-			return line
-		}
-	}
-	return ""
+	s.toolStarted(use, "")
 }
 
 func (s *session) status(m message) {
@@ -106,11 +116,13 @@ func (s *session) status(m message) {
 	case m.Status == "compacting":
 		s.working()
 		s.compact(true)
+		s.ledger.subagent = ""
 	case m.CompactResult == "failed":
 		s.compact(false)
-		s.show(agent.Notice{Text: strings.TrimSpace("The compaction failed. " + s.account.redact(m.CompactError))})
+		s.show(agent.Notice{Text: strings.TrimSpace("The compaction failed. " + m.CompactError)})
 	case m.CompactResult != "":
 		s.compact(false)
+		s.askUsage()
 	}
 }
 

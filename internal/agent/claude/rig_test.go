@@ -1,8 +1,10 @@
-package claude
+package claude_test
 
 import (
+	"encoding/json"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -14,13 +16,17 @@ import (
 )
 
 const (
+	pathVariable = "OAR_CLAUDE_PATH"
 	dummyKey     = "dummy-key"
 	defaultReply = mockmodel.DefaultReply
 	// forever runs until it is ended. Claude Code refuses a long sleep.
 	forever = "tail -f /dev/null"
 )
 
-type play = mockmodel.Play
+type (
+	object = map[string]any
+	play   = mockmodel.Play
+)
 
 // A rig is the real Claude Code on an empty machine, with a mock for its model.
 type rig struct {
@@ -74,4 +80,54 @@ func steer(t *testing.T, s *agenttest.Session, turnID string, prompt agent.Promp
 	t.Helper()
 	require.NoError(t, s.Agent.(agent.Steerer).Steer(t.Context(), turnID, prompt))
 	return prompt.ID
+}
+
+// set writes the user's settings.
+func (r *rig) set(settings object) {
+	r.t.Helper()
+	put(r.t, r.machine.Home(), ".claude/settings.json", toJSON(settings))
+}
+
+func (r *rig) path(name string) string { return filepath.Join(r.workspace, name) }
+
+func toJSON(value any) string {
+	text, err := json.Marshal(value)
+	if err != nil {
+		panic(err)
+	}
+	return string(text)
+}
+
+// hooks are the settings that run commands at an event.
+func hooks(event string, commands ...string) object {
+	var list []object
+	for _, command := range commands {
+		list = append(list, object{"type": "command", "command": command})
+	}
+	return object{"hooks": object{event: []object{{"hooks": list}}}}
+}
+
+// prints is a hook's command that gives this answer.
+func prints(answer object) string { return "echo '" + toJSON(answer) + "'" }
+
+// notices joins the notices among the events.
+func notices(events agenttest.Events) string {
+	var lines []string
+	for _, notice := range agenttest.All[agent.Notice](events) {
+		lines = append(lines, notice.Text)
+	}
+	return strings.Join(lines, "\n")
+}
+
+func failure(t *testing.T, s *agenttest.Session, text string) *turn.Fault {
+	t.Helper()
+	outcome := s.AwaitEnd(s.Begin(text))
+	require.NotNil(t, outcome.Fault, "the turn succeeded:%v", outcome.Events)
+	return outcome.Fault
+}
+
+func withdraw(t *testing.T, s *agenttest.Session, promptID string) {
+	t.Helper()
+	require.NoError(t, s.Agent.(agent.Withdrawer).Withdraw(t.Context(), promptID))
+	agenttest.Await(s.Host, func(e agent.Withdrawn) bool { return e.ID == promptID })
 }

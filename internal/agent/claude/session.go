@@ -4,14 +4,12 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
 	"github.com/google/uuid"
 
 	"github.com/oar-relay/oar/internal/agent"
-	"github.com/oar-relay/oar/internal/turn"
 )
 
 // A session is one warm Claude Code process. Its methods only change state and queue lines, and
@@ -21,96 +19,116 @@ type session struct {
 	host            agent.Host
 	spec            agent.Spec
 	account         account
-	foregroundLimit int
+	foregroundLimit time.Duration
+	plansDir        string
 	// id is the handle that the host has. Only listen uses it.
 	id string
+	// changed wakes listen, which alone emits.
+	changed chan struct{}
 
 	mu sync.Mutex
-	// events are yet to be emitted.
-	events []agent.Event
+	// events are yet to be emitted, and notices wait for a turn to show them.
+	events, notices []agent.Event
 	// waiting is a prompt that Claude Code has not begun, and current is the turn that it works on.
 	waiting, current *run
-	// ending is a finished turn whose steers are not all accounted for. It holds back later events.
+	// ending is a finished turn that cannot be reported yet. It holds back later events.
 	ending *ending
-	// spent is the usage since the last turn that was reported.
-	spent    turn.Usage
+	// withdrawing lists the prompts that the host has asked to have back.
+	withdrawing []string
+	// guarded is set in the modes in which nothing may change unasked.
+	guarded  bool
+	history  history
+	model    modelChoice
+	ledger   ledger
 	limit    rateLimit
 	commands []command
 	tasks    tasks
-	// asks withdraws the open requests, by id.
-	asks map[string]context.CancelFunc
+	outputs  outputs
+
+	// These hold what is open, by its id.
+	calls     map[string]*call
+	subagents map[string]subagent
+	hooks     map[string]*hook
+	// asks withdraws Claude Code's requests, and requests takes the responses to the adapter's.
+	asks     map[string]context.CancelFunc
+	requests map[string]func(response)
 }
 
 var (
 	_ agent.Steerer     = (*session)(nil)
+	_ agent.Withdrawer  = (*session)(nil)
+	_ agent.ModelSetter = (*session)(nil)
 	_ agent.TaskStopper = (*session)(nil)
 )
 
-func (s *session) start() {
-	s.asks = map[string]context.CancelFunc{}
+func newSession(c *conn, host agent.Host, l *launch, hello greeting, id string) *session {
+	return &session{
+		conn: c, host: host, spec: l.spec, account: l.account, id: id,
+		foregroundLimit: l.foregroundLimit(), plansDir: l.plansDir(), outputs: outputs{tempDir: l.tempDir()},
+		notices: l.notices, commands: hello.Commands, model: l.modelChoice(hello),
+		changed: make(chan struct{}, 1),
+		calls:   map[string]*call{}, subagents: map[string]subagent{}, hooks: map[string]*hook{},
+		asks: map[string]context.CancelFunc{}, requests: map[string]func(response){},
+	}
+}
+
+func (s *session) start(resumed bool) {
+	s.history.empty = !resumed
+	s.setMode(s.spec.Mode)
+	if resumed {
+		s.askStartingTotals()
+	}
 	s.conn.routines.Go(s.listen)
 }
 
-func (s *session) Close() { s.conn.close() }
+func (s *session) Close() {
+	s.conn.close()
+	s.outputs.release()
+}
 
-func (s *session) Prompt(_ context.Context, prompt agent.Prompt) error {
+// request sends a control request. then, if set, gets the response under the lock.
+func (s *session) request(request object, then func(response)) {
+	id := uuid.NewString()
+	if then != nil {
+		s.requests[id] = then
+	}
+	s.conn.request(id, request)
+}
+
+// await is request for a goroutine beside the session. The response is empty if ctx ends first.
+func (s *session) await(ctx context.Context, subtype string) response {
+	answered := make(chan response, 1)
+	s.change(func() { s.request(object{"subtype": subtype}, func(r response) { answered <- r }) })
+	select {
+	case r := <-answered:
+		return r
+	case <-ctx.Done():
+		return response{}
+	}
+}
+
+// change applies a change under the lock, and has the events that it leads to emitted.
+func (s *session) change(apply func()) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.waiting = &run{id: prompt.ID, prompted: true}
-	s.say(prompt)
-	return nil
+	apply()
+	if len(s.events) > 0 {
+		select {
+		case s.changed <- struct{}{}:
+		default:
+		}
+	}
 }
 
-func (s *session) Interrupt(_ context.Context, turnID string) error {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if r := s.find(turnID); r != nil {
-		r.stopping = true
-		s.interrupt(r)
-	}
-	return nil
-}
-
-func (s *session) SetMode(_ context.Context, mode turn.Mode) error {
-	s.control(object{"subtype": "set_permission_mode", "mode": permissionMode(mode)})
-	return nil
-}
-
-// control sends a request whose effect shows in later messages, so its answer does not matter.
-func (s *session) control(request object) { s.conn.request(uuid.NewString(), request) }
-
-// say sends a prompt. Claude Code looks for a slash command in the last block only.
-func (s *session) say(prompt agent.Prompt) {
-	var blocks []object
-	if prompt.Preamble != "" {
-		blocks = append(blocks, object{"type": "text", "text": prompt.Preamble})
-	}
-	blocks = append(blocks, object{"type": "text", "text": prompt.Text})
-	line := object{"type": "user", "uuid": prompt.ID, "message": object{"role": "user", "content": blocks}}
-	if strings.HasPrefix(strings.TrimSpace(prompt.Text), "/") && !s.isCommand(prompt.Text) {
-		line["client_composed"] = true // plain text; not the rule, since it also turns off @file mentions
-	}
-	s.conn.send(line)
-}
-
-// isCommand reports whether text starts with a slash command that can run here.
-func (s *session) isCommand(text string) bool {
-	for word := range strings.FieldsSeq(text) {
-		name, slashed := strings.CutPrefix(word, "/")
-		return slashed && slices.ContainsFunc(s.commands, func(c command) bool { return c.Name == name || slices.Contains(c.Aliases, name) })
-	}
-	return false
+func (s *session) after(wait time.Duration, apply func()) *time.Timer {
+	return time.AfterFunc(wait, func() { s.change(apply) })
 }
 
 func (s *session) listen() {
 	for {
-		var overdue <-chan time.Time
-		if s.ending != nil { // which only this goroutine changes
-			overdue = s.ending.overdue
-		}
 		select {
-		case <-overdue:
-			s.update(s.settle)
+		case <-s.changed:
+			s.update(func() {})
 		case m, open := <-s.conn.messages:
 			if !open {
 				s.update(s.died)
@@ -124,10 +142,10 @@ func (s *session) listen() {
 	}
 }
 
-// update changes the state and then emits the events that this led to.
-func (s *session) update(change func()) {
+// update is change for listen, which emits the events itself.
+func (s *session) update(apply func()) {
 	s.mu.Lock()
-	change()
+	apply()
 	events := s.events
 	s.events = nil
 	s.mu.Unlock()
@@ -156,8 +174,8 @@ func (s *session) died() {
 		withdraw()
 	}
 	if s.conn.open.Err() == nil {
-		s.settle()
-		s.emit(agent.Died{Err: errors.New(s.account.redact(s.conn.obituary("")))})
+		s.reportEnd()
+		s.emit(agent.Died{Err: errors.New(s.conn.exitReason(""))})
 	}
 }
 
@@ -170,9 +188,14 @@ func (s *session) handle(m message) {
 			withdraw()
 		}
 	case "control_response":
-		s.withdrawalAnswered(m)
+		if then, open := s.requests[m.Response.RequestID]; open {
+			delete(s.requests, m.Response.RequestID)
+			then(m.Response)
+		}
 	case "command_lifecycle":
-		s.promptMoved(m.PromptID, m.State)
+		if m.State != "queued" {
+			s.promptLeftQueue(m.PromptID, m.State == "started")
+		}
 	case "rate_limit_event":
 		s.limit = m.Limit
 	case "system":
@@ -192,23 +215,37 @@ func (s *session) handle(m message) {
 
 func (s *session) system(m message) {
 	switch m.Subtype {
+	case "init":
+		if slices.Contains(m.Servers, server{Name: agent.ToolServer, Status: "failed"}) {
+			s.show(agent.Notice{Text: "Claude Code could not reach the relay's tools, and works without them."})
+		}
 	case "status":
 		s.status(m)
 	case "api_retry":
 		s.retrying(m)
 	case "background_tasks_changed":
 		s.emit(s.tasks.replace(m.Tasks)...)
+	case "task_started":
+		s.taskBegan(m)
 	case "task_updated":
-		s.emit(s.tasks.end(m.TaskID, m.Patch.Status)...)
+		s.taskChanged(m.TaskID, m.Patch.Status)
 	case "task_notification":
-		s.emit(s.tasks.end(m.TaskID, m.Status)...)
+		s.taskChanged(m.TaskID, m.Status)
 	case "task_progress", "thinking_tokens":
 		s.show(agent.Alive{})
+	case "hook_started":
+		s.hookStarted(m)
+	case "hook_response":
+		s.hookEnded(m)
 	case "commands_changed":
 		s.commands = m.Commands
+	case "model_refusal_fallback":
+		s.modelFellBack(m)
 	case "informational":
-		if m.Level == "warning" {
-			s.show(agent.Notice{Text: m.Content})
+		if m.HookEnded {
+			s.promptRefused(m)
+		} else if m.Level != "info" { // which the terminal hides too
+			s.notify(agent.Notice{Text: m.Content})
 		}
 	}
 }

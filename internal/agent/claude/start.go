@@ -3,48 +3,37 @@ package claude
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
-	"math"
 	"os"
 	"path/filepath"
-	"strconv"
 	"strings"
 
+	"golang.org/x/mod/semver"
+
 	"github.com/oar-relay/oar/internal/agent"
-	"github.com/oar-relay/oar/internal/agent/proc"
+	"github.com/oar-relay/oar/internal/launcher"
 	"github.com/oar-relay/oar/internal/turn"
 )
 
-// longestTimer is the most milliseconds that a JavaScript timer can wait: 24 days.
-const longestTimer = math.MaxInt32
+// minimumVersion is the one that the tests run. Older ones lack parts of the protocol, such as usage.
+const minimumVersion = "2.1.328"
 
-// bashTimeout is the default limit of both foreground and background commands. The relay times
-// background ones itself, so it lifts this, and a hook gives foreground ones their limit back.
-const bashTimeout = "BASH_DEFAULT_TIMEOUT_MS"
-
-func (d driver) foregroundLimit() int {
-	if set, _ := strconv.Atoi(d.machine.Get(bashTimeout)); set > 0 {
-		return set
-	}
-	return 120_000 // Claude Code's own default
+// A launch is what it takes to start the program in one workspace.
+type launch struct {
+	driver
+	spec     agent.Spec
+	user     userSettings
+	settings object
+	emit     func(agent.Event)
+	// notices are what the start-up hooks had to say, for the first turn to show.
+	notices []agent.Event
 }
 
-// settings outrank the user's and the workspace's, whose permission rules stay in force.
-func (d driver) settings() object {
-	env := map[string]string{
-		bashTimeout:                strconv.Itoa(longestTimer),
-		"CLAUDE_CODE_DISABLE_CRON": "1", // a schedule is written unasked, and would not outlast an idle agent
-	}
-	maps.Copy(env, d.account.overrides)
-	return object{
-		"env":          env,
-		"apiKeyHelper": "",
-		// Or a classifier would decide on commands during planning, in place of the relay.
-		"useAutoModeDuringPlan": false,
-	}
+func (d driver) prepare(spec agent.Spec, emit func(agent.Event)) *launch {
+	l := &launch{driver: d, spec: spec, user: d.readSettings(spec.Workspace), emit: emit}
+	l.settings = l.ownSettings()
+	return l
 }
 
 // permissionMode never grants anything: every request comes to the host, which applies the mode.
@@ -55,29 +44,30 @@ func permissionMode(mode turn.Mode) string {
 	return "default"
 }
 
-func arguments(spec agent.Spec, settings object) ([]string, error) {
+func (l *launch) arguments() ([]string, error) {
 	args := []string{
-		"--print", "--verbose", "--input-format=stream-json", "--output-format=stream-json", "--include-partial-messages",
-		"--permission-prompt-tool=stdio", "--permission-mode=" + permissionMode(spec.Mode),
+		"--print", "--verbose", "--input-format=stream-json", "--output-format=stream-json",
+		"--include-partial-messages", "--include-hook-events", "--replay-user-messages",
+		"--permission-prompt-tool=stdio", "--permission-mode=" + permissionMode(l.spec.Mode),
 		// These act unasked on what is the user's to choose: the mode, the folder, and when a turn runs.
 		"--disallowedTools=EnterPlanMode,EnterWorktree,ScheduleWakeup",
 	}
-	if spec.Model != "" {
-		args = append(args, "--model="+spec.Model)
+	if l.spec.Model != "" {
+		args = append(args, "--model="+l.spec.Model)
 	}
-	files := map[string]object{"settings": settings}
-	if spec.Tools.URL != "" {
+	files := map[string]object{"settings": l.settings}
+	if tools := l.spec.Tools; tools.URL != "" {
 		args = append(args, "--allowedTools="+relayTools)
 		files["mcp-config"] = object{"mcpServers": object{agent.ToolServer: object{
 			"type":       "http",
-			"url":        spec.Tools.URL,
-			"headers":    object{"Authorization": "Bearer " + spec.Tools.Token},
+			"url":        tools.URL,
+			"headers":    object{"Authorization": "Bearer " + tools.Token},
 			"timeout":    longestTimer, // a call may wait for a person; the server must also report progress
 			"alwaysLoad": true,
 		}}}
 	}
 	for flag, content := range files {
-		path := filepath.Join(spec.Scratch, flag+".json")
+		path := filepath.Join(l.spec.Scratch, flag+".json")
 		if err := os.WriteFile(path, encode(content), 0o600); err != nil {
 			return nil, err
 		}
@@ -89,21 +79,21 @@ func arguments(spec agent.Spec, settings object) ([]string, error) {
 var errNoSession = errors.New("there is no such session to resume")
 
 // start runs the program until it is ready for a prompt on the right account.
-func (d driver) start(ctx context.Context, spec agent.Spec, settings object, flags ...string) (*conn, greeting, error) {
-	args, err := arguments(spec, settings)
+func (l *launch) start(ctx context.Context, flags ...string) (*conn, greeting, error) {
+	args, err := l.arguments()
 	if err != nil {
 		return nil, greeting{}, err
 	}
-	process, err := proc.Start(ctx, proc.Command{
-		Path: d.program(), Args: append(args, flags...), Dir: spec.Workspace, Env: d.account.environ(d.machine),
+	process, err := l.machine.Start(ctx, launcher.Command{
+		Path: l.program(), Args: append(args, flags...), Dir: l.spec.Workspace, Set: l.environment(),
 	})
 	if err != nil {
 		return nil, greeting{}, err
 	}
 	c := connect(process)
-	hello, err := d.greet(ctx, c)
+	hello, err := l.greet(ctx, c)
 	if err == nil {
-		err = d.account.verify(hello.Account)
+		err = l.account.verify(hello)
 	}
 	if err != nil {
 		c.close()
@@ -112,33 +102,54 @@ func (d driver) start(ctx context.Context, spec agent.Spec, settings object, fla
 	return c, hello, nil
 }
 
-func (d driver) greet(ctx context.Context, c *conn) (hello greeting, err error) {
-	const requestID = "initialize"
-	c.request(requestID, object{
-		"subtype":               "initialize",
+func (l *launch) greet(ctx context.Context, c *conn) (greeting, error) {
+	answer, err := l.call(ctx, c, "initialize", object{
 		"perTaskStopAffordance": true, // or Stop would kill background subagents along with the turn
-		"hooks":                 object{"PreToolUse": []object{{"matcher": "Bash|PowerShell|Agent", "hookCallbackIds": []string{"relay"}}}},
+		"forwardSubagentText":   true,
+		"hooks":                 object{"PreToolUse": []object{guardHook}, "PreCompact": []object{compactionHook}},
 	})
-	var complaint string
+	hello := body[greeting](answer)
+	if err != nil {
+		return hello, err
+	}
+	if semver.Compare("v"+hello.Version, "v"+minimumVersion) < 0 {
+		found := strings.Join(strings.Fields("Claude Code "+hello.Version+" is too old."), " ")
+		return hello, turn.Faultf(turn.CodeNotInstalled,
+			"%s The relay needs %s or later. Update it with `claude update`, or `npm install -g @anthropic-ai/claude-code@latest`.",
+			cmp.Or(answer.Error, found), minimumVersion)
+	}
+	answer, err = l.call(ctx, c, "get_settings", object{})
+	hello.settings = body[appliedSettings](answer)
+	return hello, err
+}
+
+// call makes a request before there is a session, and reports the hooks that hold up its answer.
+func (l *launch) call(ctx context.Context, c *conn, subtype string, request object) (response, error) {
+	request["subtype"] = subtype
+	c.request(subtype, request)
+	var complaint, waitsFor string
 	for {
 		select {
 		case <-ctx.Done():
-			return hello, fmt.Errorf("wait for Claude Code to start: %w", ctx.Err())
+			return response{}, fmt.Errorf("wait for %s: %w", cmp.Or(waitsFor, "Claude Code to start"), ctx.Err())
 		case m, open := <-c.messages:
 			switch {
 			case !open:
-				return hello, turn.Faultf(turn.CodeLaunchFailed, "%s", d.account.redact(c.obituary(complaint)))
+				return response{}, turn.Faultf(turn.CodeLaunchFailed, "%s", c.exitReason(complaint))
 			case m.Type == "result":
 				if complaint = strings.Join(m.Errors, " "); strings.Contains(complaint, "No conversation found") {
-					return hello, errNoSession
+					return response{}, errNoSession
 				}
-			case m.Type == "control_response" && m.Response.RequestID == requestID:
-				_ = json.Unmarshal(m.Response.Response, &hello) // a field of another type stays empty
-				if hello.Version == "" {
-					return hello, turn.Faultf(turn.CodeNotInstalled, "%s Install the latest version, with `claude update`.",
-						cmp.Or(m.Response.Error, "This Claude Code is too old."))
+			case m.Subtype == "hook_started":
+				waitsFor = "the " + m.HookEvent + " hook"
+				l.emit(agent.Launching{WaitsFor: waitsFor})
+			case m.Subtype == "hook_response":
+				l.notices = append(l.notices, hookNotices(m)...)
+			case m.Type == "control_response" && m.Response.RequestID == subtype:
+				if waitsFor != "" {
+					l.emit(agent.Launching{})
 				}
-				return hello, nil
+				return m.Response, nil
 			}
 		}
 	}

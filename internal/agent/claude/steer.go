@@ -2,7 +2,6 @@ package claude
 
 import (
 	"context"
-	"encoding/json"
 	"slices"
 	"time"
 
@@ -16,7 +15,7 @@ func (s *session) Steer(_ context.Context, turnID string, prompt agent.Prompt) e
 	defer s.mu.Unlock()
 	if r := s.find(turnID); r != nil {
 		r.unsent = append(r.unsent, prompt)
-		if len(r.openTools) > 0 {
+		if r == s.current && len(s.openCalls("")) > 0 {
 			s.offerSteers(r)
 		}
 	}
@@ -26,13 +25,49 @@ func (s *session) Steer(_ context.Context, turnID string, prompt agent.Prompt) e
 func (s *session) offerSteers(r *run) {
 	for len(r.unsent) > 0 && !r.stopping && !s.isCommand(r.unsent[0].Text) { // a command needs a turn of its own
 		r.offered = append(r.offered, r.unsent[0].ID)
-		s.say(r.unsent[0])
+		s.say(r.unsent[0], afterNextTool)
 		r.unsent = r.unsent[1:]
 	}
 }
 
-// steerMoved records that a steer has left Claude Code's queue: to run, or for good.
-func (s *session) steerMoved(id string, started bool) {
+// Withdraw takes back a steer or a waiting prompt: at once if Claude Code does not have it yet.
+func (s *session) Withdraw(_ context.Context, promptID string) error {
+	s.change(func() {
+		for _, r := range s.runs() {
+			if i := slices.IndexFunc(r.unsent, func(p agent.Prompt) bool { return p.ID == promptID }); i >= 0 {
+				r.unsent = slices.Delete(r.unsent, i, i+1)
+				s.emit(agent.Withdrawn{ID: promptID})
+			} else if slices.Contains(r.offered, promptID) || r == s.waiting && r.id == promptID {
+				s.withdrawing = append(s.withdrawing, promptID)
+				s.cancel(promptID)
+			}
+		}
+	})
+	return nil
+}
+
+// cancel takes a prompt out of Claude Code's queue, if it is still there.
+func (s *session) cancel(promptID string) {
+	if r := s.waiting; r != nil && r.id == promptID && !r.sent {
+		s.promptLeftQueue(promptID, false)
+		return
+	}
+	s.request(object{"subtype": "cancel_async_message", "message_uuid": promptID}, func(r response) {
+		if body[struct{ Cancelled bool }](r).Cancelled {
+			s.promptLeftQueue(promptID, false)
+		}
+	})
+}
+
+// cancelSteers goes newest first, so that none can overtake an older one.
+func (s *session) cancelSteers(ids []string) {
+	for _, id := range slices.Backward(ids) {
+		s.cancel(id)
+	}
+}
+
+// steerLeftQueue records that a steer has begun, or never will.
+func (s *session) steerLeftQueue(id string, started bool) {
 	if s.current != nil && remove(&s.current.offered, id) && started {
 		s.emit(agent.SteerTaken{ID: id})
 	}
@@ -46,44 +81,42 @@ func (s *session) steerMoved(id string, started bool) {
 			s.current = &run{id: id, prompted: true}
 		}
 	}
-	if len(e.Unknown) == 0 {
-		s.settle()
-	}
+	s.reportEndIfKnown()
 }
 
-// withdrawalPatience is how long the end of a turn waits to learn what became of its steers.
-const withdrawalPatience = 10 * time.Second
+// endingPatience is how long the end of a turn waits for Claude Code's answers.
+const endingPatience = 10 * time.Second
 
-// An ending is the end of a turn with steers that came too late for it. Each counts as unknown
-// until it has been withdrawn or has begun.
+// An ending is the end of a turn that cannot be reported yet. A steer that came too late for the
+// turn counts as unknown until it has been withdrawn or has begun.
 type ending struct {
 	agent.Ended
-	held    []agent.Event
-	overdue <-chan time.Time
+	rewinding bool
+	// held are the events that follow it.
+	held []agent.Event
 }
 
-func (s *session) end(ended agent.Ended, late []string) {
-	s.settle()
-	if len(late) == 0 {
-		s.emit(ended)
-		return
-	}
-	ended.Unknown = late
-	s.ending = &ending{Ended: ended, overdue: time.After(withdrawalPatience)}
-	for _, id := range slices.Backward(late) { // newest first, so that none can overtake an older one
-		s.conn.request(id, object{"subtype": "cancel_async_message", "message_uuid": id})
-	}
-}
-
-func (s *session) withdrawalAnswered(m message) {
-	var answer struct{ Cancelled bool }
-	if json.Unmarshal(m.Response.Response, &answer) == nil && answer.Cancelled {
-		s.steerMoved(m.Response.RequestID, false)
+func (s *session) end(e *ending) {
+	s.reportEnd()
+	s.ending = e
+	s.cancelSteers(e.Unknown)
+	if s.reportEndIfKnown(); s.ending == e {
+		s.after(endingPatience, func() {
+			if s.ending == e {
+				s.reportEnd()
+			}
+		})
 	}
 }
 
-// settle reports the ending turn, if there is one, as far as it is known.
-func (s *session) settle() {
+func (s *session) reportEndIfKnown() {
+	if e := s.ending; e != nil && len(e.Unknown) == 0 && !e.rewinding {
+		s.reportEnd()
+	}
+}
+
+// reportEnd reports the ending turn, if there is one, as far as it is known.
+func (s *session) reportEnd() {
 	if e := s.ending; e != nil {
 		s.ending = nil
 		s.emit(e.Ended)

@@ -2,7 +2,10 @@ package claude
 
 import (
 	"context"
+	"fmt"
+	"regexp"
 	"slices"
+	"time"
 
 	"github.com/oar-relay/oar/internal/agent"
 	"github.com/oar-relay/oar/internal/turn"
@@ -13,9 +16,66 @@ func (s *session) StopTask(_ context.Context, taskID string) error {
 	defer s.mu.Unlock()
 	if indexOf(s.tasks.live, taskID) >= 0 {
 		s.tasks.stopping = append(s.tasks.stopping, taskID)
-		s.control(object{"subtype": "stop_task", "task_id": taskID})
+		s.request(object{"subtype": "stop_task", "task_id": taskID}, nil)
 	}
 	return nil
+}
+
+// taskBegan handles a subagent, a background command, or a foreground one that has run for a while.
+func (s *session) taskBegan(m message) {
+	if s.current != nil {
+		s.current.tasks = append(s.current.tasks, m.TaskID)
+	}
+	switch c := s.calls[m.ToolUseID]; {
+	case m.TaskType == "local_agent":
+		s.subagents[m.TaskID] = subagent{call: m.ToolUseID, task: m.Description}
+	case m.TaskType == "local_bash" && !m.InBackground && c != nil:
+		s.limitForeground(c, m.TaskID)
+	}
+}
+
+func (s *session) taskChanged(id, status string) {
+	if _, over := finalStatuses[status]; over {
+		s.subagentEnded(id)
+	}
+	s.emit(s.tasks.end(id, status)...)
+}
+
+// announcedAfter is how long a command runs before Claude Code reports it as a task.
+const announcedAfter = 3 * time.Second
+
+// limitForeground moves a command to the background when its time is up. To give it a timeout in
+// a hook would collide with the user's hooks, as only one rewrite of a call counts.
+func (s *session) limitForeground(c *call, taskID string) {
+	wait := s.foregroundLimit - announcedAfter
+	if own := field[int64](c.finalInput(), "timeout"); own > 0 {
+		wait = time.Duration(min(own, longestTimer)) * time.Millisecond // Claude Code comes first, unless a hook dropped it
+	}
+	c.limit = s.after(wait, func() {
+		if s.calls[c.id] != c {
+			return
+		}
+		s.request(object{"subtype": "background_tasks", "tool_use_id": c.id}, func(r response) {
+			if body[struct{ Backgrounded bool }](r).Backgrounded {
+				s.showFor(c.parent, agent.Notice{Text: "The command reached its time limit, and goes on in the background.", Parent: c.parent})
+			} else if r.Error != "" {
+				s.request(object{"subtype": "stop_task", "task_id": taskID}, nil)
+			}
+		})
+	})
+}
+
+var notification = regexp.MustCompile(`(?s)<task-id>(.*?)</task-id>.*?<summary>(.*?)</summary>`)
+
+// notificationFolded owns up to an earlier turn's task whose end Claude Code tells the model during
+// this one. It does so after any tool call, and has no switch for that.
+func (s *session) notificationFolded(text string) {
+	r := s.current
+	for _, match := range notification.FindAllStringSubmatch(text, -1) {
+		if r != nil && r.prompted && !slices.Contains(r.tasks, match[1]) {
+			s.emit(agent.Notice{Text: fmt.Sprintf("A task of an earlier turn has ended, so this reply may also deal with that: %s", match[2])})
+		}
+	}
 }
 
 // tasks follows the work in the background. It goes by Claude Code's list of that, since the

@@ -1,4 +1,4 @@
-package claude
+package claude_test
 
 import (
 	"slices"
@@ -45,12 +45,15 @@ func TestAPromptDuringAContinuation(t *testing.T) {
 		s.AwaitText("Going on.")
 		return s, r, agenttest.Await[agent.Continued](s.Host, nil).TurnID
 	}
-	t.Run("is taken into it after a tool call", func(t *testing.T) {
-		s, r, _ := begin(t, mockmodel.Reply{Text: []string{"Going on."}, Calls: []mockmodel.Call{bash(awaiting("on"))}})
+	t.Run("waits for its end", func(t *testing.T) {
+		s, r, continuation := begin(t, mockmodel.Reply{Text: []string{"Going on."}, Calls: []mockmodel.Call{bash(awaiting("on"))}})
 		id := s.Begin("Meanwhile.")
 		s.Until("the second request", func() bool { return len(s.Requests()) == 2 })
 		put(t, r.workspace, "on", "")
-		assert.Equal(t, "Going on.\n\nAnswered.", s.Finish(id).Text())
+		assert.Equal(t, "Going on.\n\n"+defaultReply, s.Finish(continuation).Text())
+		prompted := s.Finish(id)
+		assert.Equal(t, "Answered.", prompted.Text())
+		assert.Empty(t, agenttest.All[agent.ToolEnded](prompted.Events))
 	})
 	t.Run("survives its stop", func(t *testing.T) {
 		s, _, continuation := begin(t, mockmodel.Reply{Text: []string{"Going on."}, Hold: mockmodel.Forever})
@@ -59,14 +62,57 @@ func TestAPromptDuringAContinuation(t *testing.T) {
 		s.Finish(continuation)
 		assert.Equal(t, "Answered.", s.Finish(id).Text())
 	})
-	t.Run("can be stopped", func(t *testing.T) {
-		s, r, continuation := begin(t, mockmodel.Reply{Text: []string{"Going on."}, Hold: mockmodel.Forever})
-		id := s.Begin("Meanwhile.")
-		s.Interrupt(id)
-		s.Finish(id)
-		s.Finish(continuation)
-		assert.NotContains(t, r.lastRequest().Text, "Meanwhile.")
-	})
+	for name, takeBack := range map[string]func(*testing.T, *agenttest.Session, string){
+		"can be withdrawn": withdraw,
+		"can be stopped alone": func(_ *testing.T, s *agenttest.Session, id string) {
+			s.Interrupt(id)
+			s.Finish(id)
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			release := make(chan struct{})
+			s, r, continuation := begin(t, mockmodel.Reply{Text: []string{"Going on."}, Hold: release, Rest: []string{" To the end."}})
+			takeBack(t, s, s.Begin("Meanwhile."))
+			close(release)
+			assert.Contains(t, s.Finish(continuation).Text(), "To the end.")
+			s.Turn("Next.")
+			assert.NotContains(t, r.lastRequest().Text, "Meanwhile.")
+		})
+	}
+}
+
+func TestAFollowUpThatIsDueGoesAheadOfTheNextPrompt(t *testing.T) {
+	release := make(chan struct{})
+	r := onKey.rig(t, play{
+		"Start.":            {inBackground(awaiting("go")), {Text: []string{"Writing."}, Hold: release}},
+		"<status>completed": {mockmodel.Do(bash("ls")), mockmodel.Say("It ended.")},
+		"Second.":           {mockmodel.Say("Answered.")},
+	}.Script)
+	s := r.trusting()
+	first := s.Begin("Start.")
+	s.AwaitText("Writing.")
+	put(t, r.workspace, "go", "")
+	agenttest.Await[agent.TaskEnded](s.Host, nil)
+	close(release)
+	s.Finish(first)
+	second := s.Turn("Second.")
+
+	assert.Equal(t, "Answered.", second.Text())
+	assert.Empty(t, agenttest.All[agent.ToolStarted](second.Events))
+	assert.Equal(t, "It ended.", s.Finish(agenttest.Await[agent.Continued](s.Host, nil).TurnID).Text())
+}
+
+func TestATaskThatEndsDuringALaterTurnIsOwnedUpTo(t *testing.T) {
+	r := onKey.rig(t, play{"Start.": {inBackground(awaiting("go"))}, "Second.": {mockmodel.Do(bash(awaiting("on")))}}.Script)
+	s := r.trusting()
+	s.Turn("Start.")
+	id := s.Begin("Second.")
+	s.Until("the second request", func() bool { return len(s.Requests()) == 2 })
+	put(t, r.workspace, "go", "")
+	agenttest.Await[agent.TaskEnded](s.Host, nil)
+	put(t, r.workspace, "on", "")
+
+	assert.Regexp(t, "A task of an earlier turn has ended.*Keep watch", notices(s.Finish(id).Events))
 }
 
 func TestATaskOutlivesAStopAndIsStoppedWithoutAContinuation(t *testing.T) {
@@ -115,15 +161,25 @@ func TestATaskLostWithItsProcessLeadsToNoTurn(t *testing.T) {
 }
 
 func TestOnlyTheForegroundKeepsItsTimeLimit(t *testing.T) {
-	r := onKey.rig(t, play{"Start.": {mockmodel.Do(bash("touch begun; " + forever))}}.Script)
-	r.machine.Env[bashTimeout] = "3000"
-	s := r.trusting()
-	outcome := s.Turn("Start.")
+	rewritten := forever + " /dev/null"
+	for name, c := range map[string]struct {
+		settings object
+		runs     string
+	}{
+		"without hooks":          {object{}, forever},
+		"after a hook's rewrite": {hooks("PreToolUse", beforeTool("", rewritten)), rewritten},
+		"after a hook's consent": {hooks("PreToolUse", beforeTool("allow", rewritten)), rewritten},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := onKey.rig(t, play{"Start.": {mockmodel.Do(bash(forever))}}.Script)
+			c.settings["env"] = object{"BASH_DEFAULT_TIMEOUT_MS": 3000}
+			r.set(c.settings)
+			outcome := r.trusting().Turn("Start.")
 
-	assert.Len(t, s.Requests(), 1, "the hook grants nothing")
-	assert.Len(t, agenttest.All[agent.TaskStarted](outcome.Events), 1)
-	assert.True(t, slices.ContainsFunc(agenttest.Processes(t, r.machine), func(p agenttest.Process) bool { return p.Command == forever }))
-	told := agenttest.All[agent.ToolEnded](outcome.Events)[0].Output
-	assert.Contains(t, told, "within its 3s timeout and was moved to the background")
-	assert.Contains(t, told, "still running after 24d")
+			assert.Len(t, agenttest.All[agent.TaskStarted](outcome.Events), 1)
+			assert.True(t, slices.ContainsFunc(agenttest.Processes(t, r.machine), func(p agenttest.Process) bool { return p.Command == c.runs }))
+			assert.Contains(t, notices(outcome.Events), "goes on in the background")
+			assert.Contains(t, agenttest.All[agent.ToolEnded](outcome.Events)[0].Output, "still running after 24d")
+		})
+	}
 }

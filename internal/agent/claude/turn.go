@@ -1,6 +1,7 @@
 package claude
 
 import (
+	"context"
 	"slices"
 
 	"github.com/google/uuid"
@@ -9,10 +10,15 @@ import (
 	"github.com/oar-relay/oar/internal/turn"
 )
 
+// taskNotification is the origin of what Claude Code does because a background task has ended.
+const taskNotification = "task-notification"
+
 // A run is one turn of Claude Code.
 type run struct {
-	id       string
-	prompted bool
+	id     string
+	prompt agent.Prompt
+	// sent is set once Claude Code has the prompt.
+	prompted, sent bool
 	// hidden marks a continuation about a task that was stopped, which nobody wants.
 	hidden   bool
 	stopping bool
@@ -20,74 +26,91 @@ type run struct {
 	fault *turn.Fault
 	// errorKind is Claude Code's name for the API error that ended the turn.
 	errorKind string
+	// hookStop and hookBlock tell of the last hook that asked to end the turn, or blocked something.
+	hookStop, hookBlock string
+	refusedByHook       bool
 
 	// unsent are the steers that wait for a tool call, and offered those that Claude Code has queued.
 	unsent  []agent.Prompt
 	offered []string
 
-	// unconfirmed is streamed text that no finished block has repeated yet.
-	unconfirmed agent.Draft
-	spoke       bool
-	compacting  bool
-	openTools   []string
+	// unconfirmed and thinking are what was streamed, and no finished block has repeated yet.
+	unconfirmed, thinking          agent.Draft
+	reachedModel, spoke, usedTools bool
+	compacting                     bool
+	// tasks lists those that began during the turn.
+	tasks []string
 	// plan is the one that the model passed to ExitPlanMode, which drops it from its request.
 	plan string
 }
 
+func (s *session) runs() []*run {
+	return slices.DeleteFunc([]*run{s.current, s.waiting}, func(r *run) bool { return r == nil })
+}
+
 func (s *session) find(turnID string) *run {
-	for _, r := range []*run{s.current, s.waiting} {
-		if r != nil && r.id == turnID {
+	for _, r := range s.runs() {
+		if r.id == turnID {
 			return r
 		}
 	}
 	return nil
 }
 
+func (s *session) inTurn() bool { return s.current != nil && !s.current.hidden }
+
 // show emits events that only make sense within a turn.
 func (s *session) show(events ...agent.Event) {
-	if s.current != nil && !s.current.hidden {
+	if s.inTurn() {
 		s.emit(events...)
 	}
 }
 
-// interrupt also cancels what is queued, or a steer would run at once as a new turn. It spares a
-// prompt that waits behind a continuation.
-func (s *session) interrupt(r *run) {
-	s.control(object{"subtype": "interrupt", "cancel_queued": s.waiting == nil || s.waiting == r})
-	if r == s.waiting && s.current != nil {
-		s.current.stopping = true
+// maxNotices bounds those that wait for a turn.
+const maxNotices = 20
+
+// notify shows notices in this turn, or else in the next.
+func (s *session) notify(notices ...agent.Event) {
+	s.notices = append(s.notices, notices...)
+	if s.inTurn() {
+		s.emit(s.notices...)
+		s.notices = nil
 	}
+	s.notices = s.notices[max(len(s.notices)-maxNotices, 0):]
 }
 
-// promptMoved follows a prompt or a steer through Claude Code's queue.
-func (s *session) promptMoved(id, state string) {
-	if state == "queued" {
+func (s *session) Interrupt(_ context.Context, turnID string) error {
+	s.change(func() {
+		if r := s.find(turnID); r != nil {
+			r.stopping = true
+			s.interrupt(r)
+		}
+	})
+	return nil
+}
+
+// interrupt ends one turn, and spares the other if a prompt has crossed a continuation.
+func (s *session) interrupt(r *run) {
+	if r == s.waiting {
+		s.cancel(r.id)
 		return
 	}
-	started := state == "started"
-	switch {
-	case s.waiting != nil && s.waiting.id == id && started:
-		s.begin()
-	case s.waiting != nil && s.waiting.id == id:
-		ended := agent.Ended{TurnID: id}
-		if !s.waiting.stopping {
-			ended.Fault = turn.Faultf(turn.CodeAgentError, "Claude Code dropped the prompt without running it.")
-		}
-		s.waiting = nil
-		s.emit(ended)
-	default:
-		s.steerMoved(id, started)
-	}
+	s.cancelSteers(r.offered) // or they would run at once, as a new turn
+	s.request(object{"subtype": "interrupt"}, nil)
 }
 
-// begin makes the waiting prompt the current turn. A continuation that took it in goes on as that.
-func (s *session) begin() {
-	r := s.waiting
-	if taker := s.current; taker != nil && !taker.hidden {
-		r.unconfirmed, r.spoke, r.compacting, r.openTools = taker.unconfirmed, taker.spoke, taker.compacting, taker.openTools
-		r.offered = taker.offered
+// begin makes a prompt that Claude Code has started the current turn.
+func (s *session) begin(r *run) {
+	s.history.unheard = ""
+	if s.inTurn() { // not seen to happen, but the contract has a word for it
+		s.emit(agent.SteerTaken{ID: r.id})
+		return
 	}
-	s.waiting, s.current = nil, r
+	s.current = r
+	s.notify()
+	if r.stopping {
+		s.interrupt(r)
+	}
 }
 
 // working is called when Claude Code turns to the model. With no turn open, that is a continuation.
@@ -97,7 +120,9 @@ func (s *session) working() {
 		unwanted := s.tasks.told()
 		s.current = &run{id: uuid.NewString(), hidden: unwanted, stopping: unwanted && s.waiting == nil}
 		s.show(agent.Continued{TurnID: s.current.id})
+		s.notify()
 	}
+	s.current.reachedModel = true
 	// A stop may have come before there was anything to interrupt. With a prompt waiting, though,
 	// an interrupt could arrive late and hit that.
 	if s.current.stopping && s.waiting == nil {
@@ -106,52 +131,37 @@ func (s *session) working() {
 }
 
 func (s *session) finish(result message) {
-	s.spent = s.spent.Plus(s.account.usage(result.Spent))
-	if s.waiting != nil && slices.Contains(result.PromptIDs, s.waiting.id) {
-		s.begin()
+	for _, id := range result.PromptIDs {
+		s.promptLeftQueue(id, true)
 	}
+	s.resultSpent(result)
 	r := s.current
-	if r == nil || r.prompted && result.Origin.Kind == "task-notification" && !slices.Contains(result.PromptIDs, r.id) {
+	if r == nil || r.prompted && result.Origin.Kind == taskNotification && !slices.Contains(result.PromptIDs, r.id) {
 		return // the empty result for a task that was lost with the previous process
 	}
+	s.forgetOwnCalls()
 	if r.hidden {
 		s.current = nil
 		return
 	}
-	for _, id := range result.PromptIDs {
-		s.steerMoved(id, true)
-	}
 	s.compact(false)
-	if !r.spoke && !result.IsError && result.Result != "" {
-		s.emit(agent.Text{Text: result.Result}) // what a slash command printed
+	e := &ending{Ended: agent.Ended{TurnID: r.id, Fault: s.outcome(r, result), Unknown: r.offered}}
+	if e.Fault == nil && !r.stopping {
+		s.succeeded(r, result)
 	}
-
-	s.emit(agent.Spent{Usage: s.spent})
-	ended := agent.Ended{TurnID: r.id}
-	switch {
-	case result.IsError && r.stopping:
-		ended.Fault = r.fault
-	case result.IsError:
-		ended.Fault = s.account.fault(result, r.errorKind, s.limit)
-	}
-	s.current, s.spent = nil, turn.Usage{}
-	s.end(ended, r.offered)
+	s.mendHistory(r, result, e)
+	s.current = nil
+	s.end(e)
 }
 
-func (a account) usage(spent map[string]modelUsage) (total turn.Usage) {
-	priced := a.models == nil
-	for _, model := range spent {
-		priced = priced && model.CostBasis != "unknown"
-		total = total.Plus(turn.Usage{
-			InputTokens:      &model.InputTokens,
-			OutputTokens:     &model.OutputTokens,
-			CacheReadTokens:  &model.CacheReadInputTokens,
-			CacheWriteTokens: &model.CacheCreationInputTokens,
-			CostUSD:          &model.CostUSD,
-		})
+func (s *session) succeeded(r *run, result message) {
+	if !r.spoke && result.Result != "" {
+		s.emit(agent.Text{Text: result.Result}) // what a slash command printed
 	}
-	if !priced {
-		total.CostUSD = nil // Claude Code has guessed it from another model's price
+	if r.hookStop != "" {
+		s.emit(agent.Notice{Text: "Claude Code went on, as not every hook can end a turn. " + r.hookStop})
 	}
-	return total
+	if result.Command == "model" {
+		s.modelCommandRan(r.prompt.Text, result.Result)
+	}
 }

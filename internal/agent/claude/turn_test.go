@@ -1,4 +1,4 @@
-package claude
+package claude_test
 
 import (
 	"strings"
@@ -10,8 +10,8 @@ import (
 
 	"github.com/oar-relay/oar/internal/agent"
 	"github.com/oar-relay/oar/internal/agent/agenttest"
+	"github.com/oar-relay/oar/internal/agent/claude"
 	"github.com/oar-relay/oar/internal/harness/mockmodel"
-	"github.com/oar-relay/oar/internal/turn"
 )
 
 func TestTextOfACutStreamIsTakenBack(t *testing.T) {
@@ -31,23 +31,6 @@ func TestTextOfACutStreamIsTakenBack(t *testing.T) {
 
 	assert.Equal(t, []agent.Retract{{Bytes: len("Fälse start")}}, agenttest.All[agent.Retract](outcome.Events))
 	assert.Equal(t, "True start.", outcome.Text())
-}
-
-func TestASubagentStaysOutOfTheReply(t *testing.T) {
-	r := onKey.rig(t, play{
-		"Delegate.": {
-			mockmodel.Use("Agent", object{"description": "Scout", "prompt": "Scout ahead.", "run_in_background": false}),
-			mockmodel.Say("Reported."),
-		},
-		"Scout ahead.": {{Text: []string{"Inner talk."}, Calls: []mockmodel.Call{bash("touch scouted")}}, mockmodel.Say("Inner end.")},
-	}.Script)
-	s := r.trusting()
-	outcome := s.Turn("Delegate.")
-
-	assert.Equal(t, "Reported.", outcome.Text())
-	assert.Len(t, agenttest.All[agent.ToolStarted](outcome.Events), 1)
-	assert.Equal(t, "touch scouted", s.AwaitRequest().Permission.Command, "its requests still reach the user")
-	assert.Equal(t, 4*mockmodel.DefaultUsage.Input, *outcome.Usage.InputTokens, "and its tokens count")
 }
 
 func TestSteersAreFoldedInAfterAToolCall(t *testing.T) {
@@ -106,11 +89,7 @@ func TestASteerThatMissesTheToolCallIsAccountedFor(t *testing.T) {
 	s := r.trusting()
 	id := s.Begin("Talk.")
 	s.AwaitText("Talking.")
-	// As if a tool had just ended, and word of it were still on its way.
-	inner := s.Agent.(*session)
-	inner.mu.Lock()
-	inner.current.openTools = []string{"just ended"}
-	inner.mu.Unlock()
+	claude.PretendOpenCall(s.Agent) // as if a tool had just ended, and word of it were still on its way
 	late := steer(t, s, id, agenttest.NewPrompt("Late."))
 	close(release)
 	outcome := s.Finish(id)
@@ -198,17 +177,38 @@ func TestASessionThatNeverHadAPromptIsNotResumed(t *testing.T) {
 	assert.Equal(t, defaultReply, next.Turn("Hello.").Text())
 }
 
-func TestCostCoversOneTurnAndIsNeverGuessed(t *testing.T) {
-	t.Run("after a resume", func(t *testing.T) {
-		s := onKey.rig(t, play{}.Script).trusting()
-		first := s.Turn("One.").Usage
-		require.NotNil(t, first.CostUSD)
-		assert.Positive(t, *first.CostUSD)
-		assert.Equal(t, first, s.Relaunch().Turn("Two.").Usage)
-	})
-	t.Run("on DeepSeek", func(t *testing.T) {
-		usage := onDeepSeek.rig(t, play{}.Script).launch(turn.ModeAgent).Turn("One.").Usage
-		assert.NotNil(t, usage.InputTokens)
-		assert.Nil(t, usage.CostUSD)
-	})
+func TestAWaitingSteerIsGivenBack(t *testing.T) {
+	release := make(chan struct{})
+	r := onKey.rig(t, play{"Row.": {{Text: []string{"Rowing."}, Hold: release, Calls: []mockmodel.Call{bash(awaiting("go"))}}}}.Script)
+	s := r.trusting()
+	id := s.Begin("Row.")
+	s.AwaitText("Rowing.")
+	withdraw(t, s, steer(t, s, id, agenttest.NewPrompt("Unheard, and never sent.")))
+	close(release)
+	s.AwaitRequest()
+	withdraw(t, s, steer(t, s, id, agenttest.NewPrompt("Unheard, though queued.")))
+	kept := steer(t, s, id, agenttest.NewPrompt("Left!"))
+	put(t, r.workspace, "go", "")
+	outcome := s.Finish(id)
+	require.NoError(t, s.Agent.(agent.Withdrawer).Withdraw(t.Context(), kept))
+	s.Turn("Next.")
+
+	assert.Equal(t, []agent.SteerTaken{{ID: kept}}, agenttest.All[agent.SteerTaken](outcome.Events))
+	assert.Len(t, agenttest.All[agent.Withdrawn](s.Events()), 2)
+	assert.NotContains(t, r.lastRequest().Text, "Unheard")
+}
+
+func TestLongOutputKeepsBothEnds(t *testing.T) {
+	for name, command := range map[string]string{
+		"of a success":           "seq 1 300000; echo verdict",
+		"of a failure":           "seq 1 20000; echo verdict; exit 1",
+		"of a very long failure": "seq 1 300000; sleep 2; echo verdict; exit 1", // a test run takes its time
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := onKey.rig(t, play{"Test.": {mockmodel.Do(bash(command))}}.Script).trusting()
+			output := agenttest.All[agent.ToolEnded](s.Turn("Test.").Events)[0].Output
+			assert.Contains(t, output[:30], "1\n2\n3\n")
+			assert.Contains(t, output[len(output)-30:], "0000\nverdict")
+		})
+	}
 }

@@ -3,6 +3,7 @@ package claude
 import (
 	"encoding/json"
 	"errors"
+	"reflect"
 	"strings"
 )
 
@@ -29,15 +30,12 @@ type message struct {
 	SessionID     string `json:"session_id"`
 	// Parent is set on what a subagent does.
 	Parent string `json:"parent_tool_use_id"`
+	Origin struct{ Kind string }
 
 	// control_request, control_cancel_request, control_response
 	RequestID string `json:"request_id"`
 	Request   request
-	Response  struct {
-		RequestID string `json:"request_id"`
-		Error     string
-		Response  json.RawMessage
-	}
+	Response  response
 
 	// command_lifecycle
 	PromptID string `json:"command_uuid"`
@@ -45,9 +43,11 @@ type message struct {
 
 	// stream_event
 	Event struct {
-		Type  string
-		Block block `json:"content_block"`
-		Delta struct{ Type, Text string }
+		Type    string
+		Block   block `json:"content_block"`
+		Delta   struct{ Type, Text, Thinking string }
+		Message struct{ Usage requestUsage }
+		Usage   requestUsage
 	}
 
 	// assistant, user
@@ -55,7 +55,8 @@ type message struct {
 		Model   string
 		Content content
 	}
-	Error string
+	Error    string
+	IsReplay bool
 
 	// system
 	Status        string
@@ -66,9 +67,28 @@ type message struct {
 	Content       string
 	Level         string
 	Commands      []command
-	Tasks         []task
-	TaskID        string `json:"task_id"`
-	Patch         struct{ Status string }
+	FallbackModel string `json:"fallback_model"`
+	Scope         string
+	Servers       []server `json:"mcp_servers"`
+	// HookEnded is set if a hook has refused the prompt.
+	HookEnded     bool                    `json:"prevent_continuation"`
+	PromptOutcome struct{ Reason string } `json:"prompt_submit_outcome"`
+
+	// system, about tasks
+	Tasks        []task
+	TaskID       string `json:"task_id"`
+	TaskType     string `json:"task_type"`
+	ToolUseID    string `json:"tool_use_id"`
+	Description  string
+	InBackground bool `json:"is_backgrounded"`
+	Patch        struct{ Status string }
+
+	// system, about hooks
+	HookID                  string `json:"hook_id"`
+	HookName                string `json:"hook_name"`
+	HookEvent               string `json:"hook_event"`
+	Outcome, Stdout, Stderr string
+	ExitCode                int `json:"exit_code"`
 
 	// tool_progress
 	Heartbeat bool
@@ -83,16 +103,34 @@ type message struct {
 	APIStatus      int      `json:"api_error_status"`
 	TerminalReason string   `json:"terminal_reason"`
 	PromptIDs      []string `json:"user_message_uuids"`
-	Origin         struct{ Kind string }
-	// Spent covers subagents and compactions, and unlike the totals is not reset or restored.
-	Spent map[string]modelUsage `json:"model_usage_since_last_result"`
+	StopReason     string   `json:"stop_reason"`
+	Command        string   `json:"local_command"`
+	// Spent covers subagents and compactions, and unlike Totals is not reset or restored.
+	Spent  usageByModel `json:"model_usage_since_last_result"`
+	Totals usageByModel `json:"modelUsage"`
+}
+
+// A response answers one of the adapter's requests.
+type response struct {
+	RequestID string `json:"request_id"`
+	Error     string
+	Response  json.RawMessage
+}
+
+// body returns what a response holds. A field that is missing or of another type stays empty.
+func body[T any](r response) (value T) {
+	_ = json.Unmarshal(r.Response, &value)
+	return value
 }
 
 // A request is what Claude Code asks of its host.
 type request struct {
-	Subtype string
-	Tool    string `json:"tool_name"`
-	Input   input
+	Subtype   string
+	Tool      string `json:"tool_name"`
+	Input     input
+	ToolUseID string `json:"tool_use_id"`
+	AgentID   string `json:"agent_id"`
+	Callback  string `json:"callback_id"`
 	// Reason and AskRule say why a permission is needed.
 	Reason  string    `json:"decision_reason_type"`
 	AskRule *struct{} `json:"matched_ask_rule"`
@@ -107,6 +145,12 @@ func field[T any](in input, name string) (value T) {
 	return value
 }
 
+// equal ignores how the values are written.
+func (in input) equal(other input) bool {
+	var a, b any
+	return json.Unmarshal(encode(in), &a) == nil && json.Unmarshal(encode(other), &b) == nil && reflect.DeepEqual(a, b)
+}
+
 func (in input) String() string {
 	if len(in) == 0 {
 		return ""
@@ -115,11 +159,11 @@ func (in input) String() string {
 }
 
 type block struct {
-	Type, Text, ID, Name string
-	Input                input
-	ToolUseID            string `json:"tool_use_id"`
-	Content              content
-	IsError              bool `json:"is_error"`
+	Type, Text, Thinking, ID, Name string
+	Input                          input
+	ToolUseID                      string `json:"tool_use_id"`
+	Content                        content
+	IsError                        bool `json:"is_error"`
 }
 
 // content is a list of blocks, or a string in place of one text block.
@@ -159,19 +203,14 @@ type rateLimit struct {
 	IsUsingOverage bool
 }
 
-type modelUsage struct {
-	InputTokens, OutputTokens, CacheReadInputTokens, CacheCreationInputTokens int64
-
-	CostUSD   float64
-	CostBasis string
-}
-
 // A greeting answers the request initialize.
 type greeting struct {
 	Version  string `json:"claude_code_version"`
 	Account  credentials
 	Commands []command
-	Models   []struct{ Value string }
+	Models   []struct{ Value, ResolvedModel string }
+	// settings answers the request get_settings.
+	settings appliedSettings
 }
 
 type credentials struct{ SubscriptionType, TokenSource, APIKeySource, APIProvider string }
@@ -181,3 +220,6 @@ type command struct {
 	Name    string
 	Aliases []string
 }
+
+// A server is an MCP server.
+type server struct{ Name, Status string }
