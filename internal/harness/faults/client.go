@@ -19,6 +19,8 @@ import (
 const (
 	// conversationLength is how many messages a client sends before it moves on to a new conversation.
 	conversationLength = 200
+	// gitConversationLength keeps the relay's snapshot of a workspace within what full-disk lets it write.
+	gitConversationLength = 50
 	// backlog is how many unfinished messages make a client wait.
 	backlog = 4
 )
@@ -28,21 +30,34 @@ type client struct {
 	run    *run
 	random *rand.Rand
 	path   string
+	// workspace is set if the conversation has a git repository.
+	workspace string
 	history.Conversation
 	watchers []*watcher
-	// meddledWith is the last turn that the client steered or stopped.
+	// meddledWith is the last turn that the client steered, stopped or killed.
 	meddledWith string
 	// mu guards the sends while two requests race.
 	mu sync.Mutex
 }
 
 // converse lives through one conversation, has it checked, and deletes it.
-func (r *run) converse(ctx context.Context, number uint64) (err error) {
+func (r *run) converse(ctx context.Context, number uint64, inGit bool) (err error) {
 	c := &client{run: r, random: seeded(r.Seed, number)}
 	c.Name = fmt.Sprint("c", number)
+	length := conversationLength
+	if inGit {
+		length = gitConversationLength
+		if c.workspace, err = r.newWorkspace(c.Name); err != nil {
+			return err
+		}
+	}
 	began := time.Now()
-	if c.path, err = r.create(ctx, c.Name); err != nil {
+	if c.path, err = r.create(ctx, c.Name, c.workspace); err != nil {
 		return err
+	}
+	if inGit {
+		r.inGit.Store(c.workspace, c)
+		defer r.inGit.Delete(c.workspace)
 	}
 	creation := history.Span{From: began, To: time.Now()}
 	watching, stopWatching := context.WithCancel(ctx)
@@ -52,7 +67,7 @@ func (r *run) converse(ctx context.Context, number uint64) (err error) {
 		c.watchers = append(c.watchers, w)
 		watchers.Go(func() { w.watch(watching) })
 	}
-	err = c.talk(ctx)
+	err = c.talk(ctx, length)
 	if err == nil {
 		err = c.settle(ctx)
 	} else {
@@ -77,9 +92,9 @@ func (r *run) converse(ctx context.Context, number uint64) (err error) {
 	return r.remove(ctx, c.path)
 }
 
-// talk keeps a few messages unfinished, and steers or stops each turn that it sees at work.
-func (c *client) talk(ctx context.Context) error {
-	for len(c.Sends) < conversationLength && !c.run.enough() {
+// talk keeps a few messages unfinished, and steers, stops or kills each turn that it sees at work.
+func (c *client) talk(ctx context.Context, length int) error {
+	for len(c.Sends) < length && !c.run.enough() {
 		var working history.Message
 		err := c.answerUntil(ctx, func(unfinished int, current history.Message) bool {
 			if script, _ := history.ParseScript(current.Text); current.ID != "" && script.Errand != history.Say && current.ID != c.meddledWith {
@@ -94,6 +109,8 @@ func (c *client) talk(ctx context.Context) error {
 			err = c.send(ctx, c.random.IntN(8) == 0)
 		case c.random.IntN(5) == 0:
 			err = c.stop(ctx, working)
+		case c.workspace != "" && c.random.IntN(4) == 0:
+			err = c.kill(ctx)
 		default:
 			err = c.send(ctx, true)
 		}
@@ -171,6 +188,13 @@ func (c *client) stop(ctx context.Context, message history.Message) error {
 	return err
 }
 
+// kill lets the turn get under way first, or it would always be in prepare.
+func (c *client) kill(ctx context.Context) error {
+	process.Sleep(ctx, time.Duration(c.random.IntN(200))*time.Millisecond)
+	c.KillAsked = true
+	return c.unlessTooLate(ctx, c.run.call(ctx, post(c.path+"/kill", "", nil), nil))
+}
+
 func (c *client) sendOf(message history.Message) *history.Send {
 	if i := slices.IndexFunc(c.Sends, func(s *history.Send) bool { return s.Text == message.Text }); i >= 0 {
 		return c.Sends[i]
@@ -233,15 +257,19 @@ func (c *client) answer(ctx context.Context, message history.Message) error {
 	})
 }
 
-// settle waits until every message is final and every watcher has come to the transcript's end.
+// settle waits until every message is final and has its files, and every watcher has come to the transcript's end.
 func (c *client) settle(ctx context.Context) (err error) {
 	idle := func(unfinished int, _ history.Message) bool { return unfinished == 0 }
-	gaveUp := await(ctx, "all is final and every watcher has seen so", func() bool {
+	gaveUp := await(ctx, "all is final, with its files, and every watcher has seen so", func() bool {
 		c.Transcript = history.Page{}
 		if err = errors.Join(c.answerUntil(ctx, idle), c.run.get(ctx, transcriptOf(c.path), &c.Transcript)); err != nil {
 			return true
 		}
-		return !slices.ContainsFunc(c.Transcript.Items, func(m history.Message) bool { return !m.Final() }) &&
+		if c.Files, err = filesIn(c.workspace); err != nil {
+			return true
+		}
+		return (c.run.Forgetful || !c.AwaitsFiles()) &&
+			!slices.ContainsFunc(c.Transcript.Items, func(m history.Message) bool { return !m.Final() }) &&
 			!slices.ContainsFunc(c.watchers, func(w *watcher) bool { return w.position() != c.Transcript.LastEventID })
 	})
 	return errors.Join(gaveUp, err)

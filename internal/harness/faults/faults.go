@@ -68,6 +68,9 @@ type Options struct {
 // patience is how long the harness waits for anything. Only a relay that is stuck takes this long.
 const patience = 2 * time.Minute
 
+// gitShare puts one client in so many in a git workspace.
+const gitShare = 3
+
 type run struct {
 	Options
 	settings             []string
@@ -78,7 +81,11 @@ type run struct {
 	requests, acknowledged atomic.Int64
 	struck                 atomic.Bool
 
+	// inGit has the clients that are at work in a git workspace, by its path.
+	inGit sync.Map
+
 	mu        sync.Mutex
+	crashes   map[string][]history.Crash // by conversation
 	forgotten []history.Span
 	report    Report
 }
@@ -108,17 +115,18 @@ func Run(ctx context.Context, options Options) (Report, error) {
 func newRun(options Options, settings []string) *run {
 	return &run{
 		Options: options, settings: settings, http: &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 2 * options.Clients}},
-		report: Report{Faults: map[string]int{}, Endings: map[string]int{}},
+		crashes: map[string][]history.Crash{},
+		report:  Report{Faults: map[string]int{}, Crashes: map[string]int{}, Endings: map[string]int{}, Retries: map[string]int{}},
 	}
 }
 
 func (r *run) setUp(ctx context.Context) error {
-	for _, folder := range []string{"home", "tmp", "records", "races"} {
+	for _, folder := range []string{"home", "tmp", "records", "races", "bin"} {
 		if err := os.MkdirAll(filepath.Join(r.Dir, folder), 0o700); err != nil {
 			return err
 		}
 	}
-	if err := process.Build(ctx, r.recorder(), "./internal/harness/faults/recorder"); err != nil {
+	if err := errors.Join(process.Build(ctx, r.recorder(), "./internal/harness/faults/recorder"), r.installGit(ctx)); err != nil {
 		return err
 	}
 	if r.Store != Embedded {
@@ -155,10 +163,10 @@ func (r *run) load(ctx context.Context, steps [][]blow) error {
 		running sync.WaitGroup
 		numbers atomic.Uint64
 	)
-	for range r.Clients {
+	for i := range r.Clients {
 		running.Go(func() {
 			for !r.enough() && ctx.Err() == nil {
-				if err := r.converse(ctx, numbers.Add(1)); err != nil {
+				if err := r.converse(ctx, numbers.Add(1), i%gitShare == 0); err != nil {
 					fail(err)
 				}
 			}
@@ -195,15 +203,18 @@ func (r *run) forgottenWithin(life history.Span) []history.Span {
 	return slices.DeleteFunc(slices.Clone(r.forgotten), func(span history.Span) bool { return !span.Overlaps(life) })
 }
 
-func (r *run) recordsOf(conversation string) string {
-	return filepath.Join(r.Dir, "records", conversation)
-}
+func (r *run) records() string { return filepath.Join(r.Dir, "records") }
+
+func (r *run) recordsOf(conversation string) string { return filepath.Join(r.records(), conversation) }
 
 // judge checks a finished conversation, and keeps its history if anything was wrong.
 func (r *run) judge(c *history.Conversation, stuck bool) (err error) {
 	if c.Agents, err = history.ReadRecords(r.recordsOf(c.Name)); err != nil {
 		return err
 	}
+	r.mu.Lock()
+	c.Crashes = r.crashes[c.Name]
+	r.mu.Unlock()
 	violations := history.Check(c)
 	for _, v := range violations {
 		r.violate(v.Claim, "%s", v.Evidence)

@@ -18,7 +18,7 @@ import (
 
 func options(t *testing.T, store Store) Options {
 	t.Helper()
-	if store != Embedded {
+	if agenttest.Need(t, "git"); store != Embedded {
 		agenttest.Need(t, "redis-server")
 	}
 	logging.Disable()
@@ -49,8 +49,13 @@ func TestThePromiseHoldsThroughEveryFault(t *testing.T) {
 
 			assert.Len(t, report.Faults, o.Faults)
 			assert.Positive(t, report.Answers)
-			assert.Positive(t, report.Retries)
-			for _, ending := range []string{"done", "steered", "cancelled", "stopped"} {
+			assert.Positive(t, report.Files)
+			assert.Equal(t, map[string]int{
+				"worker in prepare": 1, "worker in run": 1, "worker in finalize": 1, "worker in late finalize": 1,
+				"agent in prepare": 1, "agent in run": 1, "agent in finalize": 1,
+			}, report.Crashes)
+			assert.Positive(t, report.Retries["run"])
+			for _, ending := range []string{"done", "steered", "cancelled", "stopped", "failed:session_killed"} {
 				assert.Positive(t, report.Endings[ending], ending)
 			}
 		})

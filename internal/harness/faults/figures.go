@@ -51,7 +51,7 @@ func Measure(ctx context.Context, options Options, rounds int) ([]Figure, error)
 	for i, trial := range trials {
 		for round := range rounds {
 			script := history.Script{Conversation: fmt.Sprintf("f%d-%d", i, round), Errand: trial.errand, Millis: int(time.Hour.Milliseconds())}
-			path, err := r.create(ctx, script.Conversation)
+			path, err := r.create(ctx, script.Conversation, "")
 			if err == nil {
 				err = r.call(ctx, post(path+"/messages", script.String(), object{"text": script.String()}), nil)
 			}

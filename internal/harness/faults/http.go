@@ -112,10 +112,14 @@ func post(path, key string, body object) request {
 
 const provider = "claude-api"
 
-// create returns the path of a new conversation.
-func (r *run) create(ctx context.Context, name string) (string, error) {
+// create returns the path of a new conversation. Without a workspace, it gets a plain folder.
+func (r *run) create(ctx context.Context, name, workspace string) (string, error) {
+	options := object{"provider": provider}
+	if workspace != "" {
+		options["workspace"] = workspace
+	}
 	var created struct{ ID string }
-	err := r.call(ctx, post(conversations, name, object{"provider": provider}), &created)
+	err := r.call(ctx, post(conversations, name, options), &created)
 	return conversations + "/" + created.ID, err
 }
 

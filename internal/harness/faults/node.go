@@ -35,13 +35,11 @@ type node struct {
 	*process.Process
 }
 
-func (r *run) recordsSetting() string {
-	return history.RecordsVariable + "=" + filepath.Join(r.Dir, "records")
-}
+func (r *run) recordsSetting() string { return history.RecordsVariable + "=" + r.records() }
 
 func (r *run) environ(n *node) []string {
 	env := []string{
-		"HOME=" + filepath.Join(r.Dir, "home"), "TMPDIR=" + filepath.Join(r.Dir, "tmp"), "PATH=/nonexistent", r.recordsSetting(),
+		"HOME=" + filepath.Join(r.Dir, "home"), "TMPDIR=" + filepath.Join(r.Dir, "tmp"), "PATH=" + r.bin(), r.recordsSetting(),
 		"OAR_ADDR=127.0.0.1:0", "OAR_TOKEN=" + token, "OAR_POOL=faults", "OAR_DATA_DIR=" + filepath.Join(r.Dir, n.name),
 		"OAR_CLAUDE_PATH=" + r.recorder(), "ANTHROPIC_API_KEY=dummy", "ANTHROPIC_BASE_URL=http://127.0.0.1:0",
 		shiftVariable + "=" + n.shift.String(), "GORACE=atexit_sleep_ms=0 log_path='" + filepath.Join(r.Dir, "races", n.name) + "'",

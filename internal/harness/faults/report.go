@@ -19,8 +19,12 @@ type Report struct {
 	Messages, Conversations int
 	// Faults counts by kind, and Endings by final state.
 	Faults, Endings map[string]int
-	// Retries counts the attempts after a message's first.
-	Retries, Answers int
+	// Crashes counts those that were aimed at a phase, by victim and phase.
+	Crashes map[string]int
+	// Retries counts the attempts that ended in a requeue, by the phase that the relay says they were in.
+	Retries map[string]int
+	// Files counts the changed files that messages list.
+	Answers, Files int
 	// Events and Resets add up all watchers.
 	Events, Resets int
 	// Forgetting counts the conversations that lived through a loss of writes, and Forgotten the
@@ -37,7 +41,10 @@ func (r *Report) add(c *history.Conversation) {
 	}
 	for _, message := range c.Transcript.Items {
 		r.Endings[strings.TrimSuffix(message.State+":"+message.Failure.Code, ":")]++
-		r.Retries += max(message.Attempt-1, 0)
+		r.Files += len(message.ChangedFiles)
+		for _, attempt := range message.Earlier {
+			r.Retries[string(attempt.Phase)]++
+		}
 	}
 	for _, record := range c.Agents {
 		if record.Deed == history.Heard {
@@ -60,8 +67,9 @@ func (r Report) String() string {
 	for _, violation := range r.Violations {
 		claims[string(violation.Claim)]++
 	}
-	text := fmt.Sprintf("messages    %d in %d conversations, in %s\nendings     %s\nretries     %d\nanswers     %d\nevents      %d, and %d resets\nfaults      %s\n",
-		r.Messages, r.Conversations, r.Took.Round(time.Second), spell(r.Endings), r.Retries, r.Answers, r.Events, r.Resets, spell(r.Faults))
+	text := fmt.Sprintf("messages    %d in %d conversations, in %s\nendings     %s\nretries     %s\nanswers     %d\nfiles       %d\nevents      %d, and %d resets\nfaults      %s\ncrashes     %s\n",
+		r.Messages, r.Conversations, r.Took.Round(time.Second), spell(r.Endings), spell(r.Retries), r.Answers, r.Files,
+		r.Events, r.Resets, spell(r.Faults), spell(r.Crashes))
 	if r.Forgetting > 0 {
 		text += fmt.Sprintf("forgotten   %d messages, by Redis; %d conversations were checked for convergence only\n", r.Forgotten, r.Forgetting)
 	}

@@ -10,6 +10,8 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/oar-relay/oar/internal/harness/faults/history"
 )
 
 // A fault is one kind of harm. It returns once it has undone what the relay cannot undo itself.
@@ -28,6 +30,13 @@ var catalog = []fault{
 	{name: "kill-api", strike: (*run).killAPI, applies: onRedis},
 	{name: "kill-worker", strike: (*run).killWorker},
 	{name: "kill-agents", strike: (*run).killAgents},
+	{name: "kill-worker-in-prepare", strike: killWorkerIn(history.Prepare)},
+	{name: "kill-worker-in-run", strike: killWorkerIn(history.Run)},
+	{name: "kill-worker-in-finalize", strike: killWorkerIn(history.Finalize)},
+	{name: "kill-worker-in-late-finalize", strike: killWorkerIn(history.LateFinalize)},
+	{name: "kill-agent-in-prepare", strike: killAgentIn(history.Prepare)},
+	{name: "kill-agent-in-run", strike: killAgentIn(history.Run)},
+	{name: "kill-agent-in-finalize", strike: killAgentIn(history.Finalize)},
 	{name: "kill-redis", strike: (*run).killRedis, applies: onRedis},
 	{name: "freeze-worker", strike: (*run).freezeWorker, applies: onRedis},
 	{name: "rolling-restart", strike: (*run).rollRestart},

@@ -22,6 +22,9 @@ const (
 	FirstAnswerWins   Claim = "a card takes one answer, which is what the agent hears"
 	ReplacedIsSilent  Claim = "a replaced attempt writes nothing"
 	EventsOnce        Claim = "a watcher sees each event once and in order, or is told to reset"
+	EndingIsKept      Claim = "a crash in finalize neither runs the turn again nor changes its ending"
+	OwnFiles          Claim = "a message lists exactly its own files, before the next turn"
+	UsageOnce         Claim = "usage is counted once"
 
 	KeepsServing Claim = "the relay keeps serving"
 	CountsReturn Claim = "the counts return to zero"
@@ -64,9 +67,12 @@ func Check(conversation *Conversation) []Violation {
 			c.checkEnding(send, message)
 			c.checkDeliveries(message)
 			c.checkAnswers(send, message)
+			c.checkFiles(message)
 		}
 	}
 	c.checkTurns()
+	c.checkCrashes()
+	c.checkUsage()
 	return c.violations
 }
 
@@ -116,7 +122,9 @@ func (c *checker) checkSighting(who string, seen Message) {
 }
 
 // failuresOfFaults are the only ways to fail for a message whose agent never reports an error.
-var failuresOfFaults = []string{"steer_failed", "steer_stopped", "recovery_limit"}
+var failuresOfFaults = []string{"steer_failed", "steer_stopped", "recovery_limit", killed}
+
+const killed = "session_killed"
 
 func (c *checker) checkEnding(send *Send, m Message) {
 	var wrong string
@@ -130,11 +138,13 @@ func (c *checker) checkEnding(send *Send, m Message) {
 		wrong = "nobody cancelled it"
 	case m.State == Stopped && !send.StopAsked:
 		wrong = "nobody stopped it"
+	case m.Failure.Code == killed && !c.KillAsked:
+		wrong = "nobody killed its session"
 	case m.State == Failed && !slices.Contains(failuresOfFaults, m.Failure.Code):
 		wrong = "no fault accounts for its note: " + m.Failure.Note
 	case m.State == Steered && len(c.deeds(m, Folded)) == 0:
 		wrong = "no agent took it in"
-	case m.State == Done && !slices.ContainsFunc(c.deeds(m, Completed), func(r Record) bool { return r.Detail == words(m.Reply) }):
+	case m.State == Done && !c.completed(m):
 		wrong = fmt.Sprintf("no agent completed it with the reply %q", m.Reply)
 	}
 	if wrong != "" {
@@ -143,6 +153,11 @@ func (c *checker) checkEnding(send *Send, m Message) {
 	if !oneAuthor(words(m.Reply)) {
 		c.report(ReplacedIsSilent, "the reply to %q is not one attempt's: %q", m.Text, m.Reply)
 	}
+}
+
+// completed reports whether an agent completed a message with the reply that it shows.
+func (c *checker) completed(m Message) bool {
+	return slices.ContainsFunc(c.deeds(m, Completed), func(r Record) bool { return r.Detail == words(m.Reply) })
 }
 
 // words undoes the paragraph that the relay begins after a tool call.
@@ -163,18 +178,25 @@ func (c *checker) deeds(m Message, deed Deed) []Record {
 	return slices.DeleteFunc(slices.Clone(c.records[m.Text]), func(r Record) bool { return r.Deed != deed })
 }
 
-// checkDeliveries allows a message to reach an agent once for each attempt, or else once as a steer.
+// checkDeliveries allows a message to reach an agent once for each attempt that got past
+// prepare, or else once as a steer.
 func (c *checker) checkDeliveries(m Message) {
 	kept := len(c.deeds(m, Given)) - len(c.deeds(m, Withdrew))
+	prompted := m.Attempt
+	for _, attempt := range m.Earlier {
+		if attempt.Phase == Prepare {
+			prompted--
+		}
+	}
 	switch {
-	case m.State == Cancelled && kept > m.Attempt: // one that waits for its retry can be cancelled too
-		c.report(CancelledNeverRan, "%q reached an agent %d times in %d attempts", m.Text, kept, m.Attempt)
+	case m.State == Cancelled && kept > prompted: // one that waits for its retry can be cancelled too
+		c.report(CancelledNeverRan, "%q reached an agent %d times in %d attempts", m.Text, kept, prompted)
 	case m.Attempt == 0 && kept > 1:
 		c.report(SteerOnce, "%q reached an agent %d times", m.Text, kept)
 	case m.Attempt > 0 && len(c.deeds(m, Folded)) > 0:
 		c.report(SteerOnce, "%q was folded into a turn, and had a turn of its own too", m.Text)
-	case m.Attempt > 0 && kept > m.Attempt:
-		c.report(NothingDoubled, "%q reached an agent %d times in %d attempts", m.Text, kept, m.Attempt)
+	case m.Attempt > 0 && kept > prompted:
+		c.report(NothingDoubled, "%q reached an agent %d times in %d attempts", m.Text, kept, prompted)
 	}
 }
 

@@ -27,7 +27,7 @@ func second(n int) Span {
 	return Span{From: noon.Add(time.Duration(n) * time.Second), To: noon.Add(time.Duration(n)*time.Second + time.Millisecond)}
 }
 
-// sound returns a history in which an agent died, and nothing is wrong.
+// sound returns a history in which an agent died in run and a worker in finalize, and nothing is wrong.
 func sound() *Conversation {
 	c := &Conversation{Name: "c1", Watchers: make([][]Event, 2)}
 	emit := func(event Event) {
@@ -49,8 +49,15 @@ func sound() *Conversation {
 	}
 	record := func(pid, i int, deeds ...Deed) {
 		for _, deed := range deeds {
-			m := c.Transcript.Items[i]
+			m := &c.Transcript.Items[i]
 			c.Agents = append(c.Agents, Record{PID: pid, Deed: deed, Text: m.Text, Detail: map[Deed]string{Heard: "yes", Completed: m.Reply}[deed]})
+			if deed == Began {
+				c.Files = append(c.Files, FileFor(m.Text, pid, deed))
+				m.ChangedFiles = append(m.ChangedFiles, File{FileFor(m.Text, pid, deed)})
+			}
+			if deed == Completed {
+				m.Usage.OutputTokens++
+			}
 		}
 	}
 	run := func(pid, i int) {
@@ -85,6 +92,7 @@ func sound() *Conversation {
 	c.Sends[asking].Answers = map[string][]string{"card": {"yes"}}
 	c.Transcript.Items[asking].Cards = []Card{{ID: "card", Answer: &Answer{Selections: [][]string{{"yes"}}}}}
 	record(11, asking, Heard, Completed)
+	c.Crashes = []Crash{{Finalize, c.Transcript.Items[asking]}}
 	become(asking, Done)
 
 	run(11, stopped)
@@ -191,6 +199,38 @@ func TestDoctoredHistoriesAreCaught(t *testing.T) {
 		{"two attempts share a reply", ReplacedIsSilent, "not one attempt's", func(c *Conversation) {
 			c.change(stopped, func(m *Message) { m.Reply += Word(10, stopped, 2) })
 		}},
+		{"a session is killed unasked", EndsForACause, "nobody killed", func(c *Conversation) {
+			c.change(stopped, func(m *Message) { m.State, m.Failure.Code = Failed, killed })
+			c.Sends[stopped].StopAccepted = false
+		}},
+		{"an agent is prompted in prepare", NothingDoubled, "2 times in 1 attempts", func(c *Conversation) {
+			c.change(retried, func(m *Message) { m.Earlier = []Attempt{{Prepare}} })
+		}},
+		{"a crash in finalize runs the turn again", EndingIsKept, "in attempt 2", func(c *Conversation) {
+			c.change(asking, func(m *Message) { m.Attempt++ })
+		}},
+		{"a crash in finalize fails the turn", EndingIsKept, "ended as failed", func(c *Conversation) {
+			c.change(asking, func(m *Message) { m.State = Failed })
+		}},
+		{"a crash in finalize loses the reply", EndingIsKept, `with ""`, func(c *Conversation) {
+			c.change(asking, func(m *Message) { m.Reply = "" })
+		}},
+		{"a retry forgets the first attempt's files", OwnFiles, `lists ["text 0, began by 11"]`, func(c *Conversation) {
+			c.change(retried, func(m *Message) { m.ChangedFiles = m.ChangedFiles[1:] })
+		}},
+		{"a message lists another's file", OwnFiles, "and wrote []", func(c *Conversation) {
+			c.change(cancelled, func(m *Message) { m.ChangedFiles = []File{{c.Files[0]}} })
+		}},
+		{"files come after the next turn began", OwnFiles, "after m4 began", func(c *Conversation) {
+			late := c.Transcript.Items[asking]
+			c.change(asking, func(m *Message) { m.ChangedFiles = nil })
+			c.interject(Event{Message: &late})
+		}},
+		{"no event tells of late files", EventsOnce, "with the files []", func(c *Conversation) {
+			c.Watchers[0][len(c.Watchers[0])-1].Message.ChangedFiles = nil
+		}},
+		{"usage is lost", UsageOnce, "has no usage", func(c *Conversation) { c.Transcript.Items[asking].Usage.OutputTokens = 0 }},
+		{"usage is added twice", UsageOnce, "have 3 tokens", func(c *Conversation) { c.Transcript.Items[asking].Usage.OutputTokens++ }},
 		{"a watcher misses an event", EventsOnce, "where another got", func(c *Conversation) { c.Watchers[1] = slices.Delete(c.Watchers[1], 2, 3) }},
 		{"a watcher gets two events swapped", EventsOnce, "where another got", func(c *Conversation) {
 			c.Watchers[1][2], c.Watchers[1][3] = c.Watchers[1][3], c.Watchers[1][2]
@@ -217,6 +257,22 @@ func TestDoctoredHistoriesAreCaught(t *testing.T) {
 			assert.Contains(t, evidence, test.evidence)
 		})
 	}
+}
+
+func TestAnAttemptThatWasCutOffMayRunAgainAfterACrashInFinalize(t *testing.T) {
+	c := sound()
+	c.Crashes = []Crash{{Finalize, Message{Text: c.Sends[retried].Text, Attempt: 1, Reply: Word(10, retried, 0)}}}
+	assert.Empty(t, Check(c))
+}
+
+func TestOnlyTheLatestTurnCanAwaitItsFiles(t *testing.T) {
+	c := sound()
+	c.Transcript.Items[stopped].StartedAt = noon
+	c.Transcript.Items[asking].ChangedFiles = nil
+	assert.False(t, c.AwaitsFiles())
+
+	c.Transcript.Items[stopped].ChangedFiles = nil
+	assert.True(t, c.AwaitsFiles())
 }
 
 func TestAResetExcusesTheEventsBeforeIt(t *testing.T) {

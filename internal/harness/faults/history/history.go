@@ -18,6 +18,11 @@ type Conversation struct {
 	Watchers [][]Event
 	// Transcript is read once all is finished.
 	Transcript Page
+	// Files is what the agents left in the workspace, if git tracks that.
+	Files []string
+	// KillAsked says that the client used Kill session. That names no turn, and a stalled one can hit any.
+	KillAsked bool
+	Crashes   []Crash
 	// Forgotten lists the spans, within the conversation's life, whose writes Redis was made to lose.
 	Forgotten []Span
 }
@@ -57,17 +62,24 @@ const (
 
 // A Message is the part of the API's message that the checker reads.
 type Message struct {
-	ID          string `json:"id"`
-	Seq         int    `json:"seq"`
-	State       string `json:"state"`
-	Text        string `json:"text"`
-	Reply       string `json:"reply"`
-	Delivery    string `json:"delivery"`
-	Attempt     int    `json:"attempt"`
-	SteeredInto string `json:"steered_into,omitempty"`
-	FinishedAt  string `json:"finished_at,omitempty"`
-	Cards       []Card `json:"cards,omitempty"`
-	Failure     struct {
+	ID           string    `json:"id"`
+	Seq          int       `json:"seq"`
+	State        string    `json:"state"`
+	Text         string    `json:"text"`
+	Reply        string    `json:"reply"`
+	Delivery     string    `json:"delivery"`
+	Attempt      int       `json:"attempt"`
+	SteeredInto  string    `json:"steered_into,omitempty"`
+	FinishedAt   string    `json:"finished_at,omitempty"`
+	Cards        []Card    `json:"cards,omitempty"`
+	Stopping     bool      `json:"stopping,omitempty"`
+	StartedAt    time.Time `json:"started_at,omitzero"`
+	Earlier      []Attempt `json:"earlier,omitempty"`
+	ChangedFiles []File    `json:"changed_files,omitempty"`
+	Usage        struct {
+		OutputTokens int `json:"output_tokens"`
+	} `json:"usage,omitzero"`
+	Failure struct {
 		Code string `json:"code"`
 		Note string `json:"note"`
 	} `json:"failure,omitzero"`
@@ -75,6 +87,16 @@ type Message struct {
 
 // Final reports whether the relay says that the message has its last state.
 func (m Message) Final() bool { return m.FinishedAt != "" }
+
+// An Attempt is one that ended in a requeue.
+type Attempt struct {
+	Phase Phase `json:"phase"`
+}
+
+// A File is one that a turn changed.
+type File struct {
+	Path string `json:"path"`
+}
 
 // A Card is a question to the user.
 type Card struct {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"strings"
 )
 
 // RecordsVariable names the folder in which agents keep a file of records for each conversation.
@@ -47,6 +48,13 @@ func ParseScript(text string) (s Script, err error) {
 	_, err = fmt.Sscanf(text, scriptFormat, &s.Conversation, &s.Number, &s.Errand, &s.Millis)
 	return s, err
 }
+
+// FileFor names a file that an agent writes for a message. No other attempt or message has that name.
+func FileFor(text string, pid int, deed Deed) string {
+	return fmt.Sprintf("%s, %s by %d", text, deed, pid)
+}
+
+func writtenFor(text, file string) bool { return strings.HasPrefix(file, text+",") }
 
 // ReadRecords reads a conversation's file of records, up to its last whole line.
 func ReadRecords(path string) ([]Record, error) {

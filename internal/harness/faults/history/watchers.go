@@ -1,6 +1,9 @@
 package history
 
-import "fmt"
+import (
+	"fmt"
+	"slices"
+)
 
 // checkWatchers holds that all watchers agree on which event follows which, and that each one's
 // events, applied to what it fetched, spell the transcript.
@@ -31,10 +34,12 @@ type replay struct {
 	messages map[string]Message // by id
 	seen     map[string]bool
 	last     string
+	// begun is the message whose turn began last.
+	begun string
 }
 
 func (w *replay) start(page *Page) {
-	w.messages, w.last = map[string]Message{}, page.LastEventID
+	w.messages, w.last, w.begun = map[string]Message{}, page.LastEventID, ""
 	for _, message := range page.Items {
 		w.applyMessage(message)
 	}
@@ -62,6 +67,10 @@ func (w *replay) applyMessage(m Message) {
 		w.report(EventsOnce, "%s saw %q go back from attempt %d to %d", w.who, m.Text, before.Attempt, m.Attempt)
 	case m.State == Done && m.Reply != before.Reply && before.ID != "" && len(w.Forgotten) == 0:
 		w.report(EventsOnce, "%s saw %q streamed as %q and end as %q", w.who, m.Text, before.Reply, m.Reply)
+	case before.Final() && !slices.Equal(m.ChangedFiles, before.ChangedFiles) && w.begun != "" && w.begun != m.ID && len(w.Forgotten) == 0:
+		w.report(OwnFiles, "%s saw %q get its files after %s began", w.who, m.Text, w.begun)
+	case m.State == Running:
+		w.begun = m.ID
 	}
 	if w.messages[m.ID] = m; len(w.Forgotten) == 0 {
 		w.checkSighting(w.who, m)
@@ -93,6 +102,8 @@ func (w *replay) finish() {
 	for _, m := range w.Transcript.Items {
 		if got := w.messages[m.ID]; got.State != m.State || got.Reply != m.Reply {
 			w.report(EventsOnce, "%s has %q as %s with %q, and the transcript as %s with %q", w.who, m.Text, got.State, got.Reply, m.State, m.Reply)
+		} else if !slices.Equal(got.ChangedFiles, m.ChangedFiles) {
+			w.report(EventsOnce, "%s has %q with the files %q, and the transcript with %q", w.who, m.Text, got.ChangedFiles, m.ChangedFiles)
 		}
 	}
 }

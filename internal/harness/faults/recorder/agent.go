@@ -9,6 +9,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/oar-relay/oar/internal/harness/faults/gate"
 	"github.com/oar-relay/oar/internal/harness/faults/history"
 )
 
@@ -38,12 +39,16 @@ type prompt struct {
 
 type agent struct {
 	journal
-	out   *json.Encoder
-	turns int
+	out *json.Encoder
+	// workspace is set if git tracks it.
+	workspace string
+	turns     int
 	// queue holds the prompts that are neither begun nor folded.
 	queue []prompt
 
-	running  *prompt
+	running *prompt
+	// writes says that the turn leaves files in the workspace.
+	writes   bool
 	reply    string
 	words    int
 	toolEnds time.Time
@@ -67,7 +72,7 @@ func (a *agent) handle(l line) {
 		}
 		a.record(history.Given, script.String(), "")
 		if a.queue = append(a.queue, prompt{l.UUID, script}); a.running == nil {
-			a.begin()
+			a.begin(a.workspace != "")
 		}
 	case l.Type == "control_request":
 		response := a.control(l)
@@ -125,13 +130,17 @@ func (a *agent) foldQueue() {
 }
 
 // begin makes one turn of all that is queued.
-func (a *agent) begin() {
+func (a *agent) begin(writes bool) {
 	p := a.queue[0]
 	a.running, a.queue, a.reply, a.words = &p, a.queue[1:], "", 0
-	a.turns++
+	a.turns, a.writes = a.turns+1, writes
 	a.moved(p, history.Began, "started")
 	a.foldQueue()
 	a.speak()
+	if writes {
+		a.write(history.Began)
+		gate.Agent.Pass(a.workspace)
+	}
 	if p.Errand == history.Say {
 		a.complete()
 		return
@@ -144,6 +153,10 @@ func (a *agent) begin() {
 	}
 	duration := time.Duration(p.Millis) * time.Millisecond
 	a.toolEnds, a.tick = time.Now().Add(duration), time.After(min(duration, wordInterval))
+}
+
+func (a *agent) write(deed history.Deed) {
+	must(os.WriteFile(history.FileFor(a.running.String(), os.Getpid(), deed), nil, 0o600))
 }
 
 func (a *agent) sendBlock(role string, block object) {
@@ -181,14 +194,20 @@ func (a *agent) endTool() {
 
 // complete lets late steers begin the next turn half of the time. Otherwise they wait to be withdrawn.
 func (a *agent) complete() {
-	a.speak()
+	if a.speak(); a.writes {
+		a.write(history.Completed)
+	}
 	a.record(history.Completed, a.running.String(), a.reply)
 	if a.end(false); len(a.queue) > 0 && a.turns%2 == 0 {
-		a.begin()
+		a.begin(false) // its files would race the listing of the last turn's
 	}
 }
 
 func (a *agent) end(interrupted bool) {
 	a.running, a.tick = nil, nil
-	a.send(object{"type": "result", "is_error": interrupted})
+	result := object{"type": "result", "is_error": interrupted}
+	if !interrupted {
+		result["model_usage_since_last_result"] = object{"recorder": object{"outputTokens": 1}}
+	}
+	a.send(result)
 }

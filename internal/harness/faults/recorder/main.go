@@ -29,6 +29,10 @@ func main() {
 	must(syscall.Setrlimit(syscall.RLIMIT_FSIZE, &syscall.Rlimit{Cur: limit.Max, Max: limit.Max}))
 
 	a := &agent{out: json.NewEncoder(os.Stdout)}
+	if _, err := os.Stat(".git"); err == nil {
+		a.workspace, err = syscall.Getwd()
+		must(err)
+	}
 	for lines := read(os.Stdin); ; {
 		select {
 		case <-a.tick:
