@@ -136,7 +136,7 @@ const idleGoroutines = 120
 var bounded = regexp.MustCompile(`created by (runtime\.|\S+/miniredis/v2/server\.)`)
 
 // conversationFrame matches code that only runs for a conversation.
-var conversationFrame = regexp.MustCompile(`oar/(internal/session\.\(\*(session|live)\)|internal/agent/claude\.\(\*session\)|functions\.\(\*API\)\.(follow|await))\S*`)
+var conversationFrame = regexp.MustCompile(`oar/(internal/session\.\(\*(session|liveAgent|attempt)\)|internal/agent/claude\.\(\*session\)|functions\.\(\*API\)\.(follow|await))\S*`)
 
 // strayGoroutines reads the dump that SIGQUIT makes an idle process print.
 func strayGoroutines(output string) (stray []string) {
