@@ -66,12 +66,12 @@ var All = []Provider{
 	{
 		"copilot", "Copilot", "Copilot's SDK engine, on its login.", copilot.Login,
 		copilotVariables,
-		turn.Traits{Name: "Copilot", Steers: true, HoldsSteersInTools: true, Watch: turn.WatchPhases},
+		turn.Traits{Name: "Copilot", Steers: true, HoldsSteersInTools: true, ReturnsSteers: true, Watch: turn.WatchPhases},
 	},
 	{
 		"openai", "OpenAI", "Copilot's SDK engine, on an OpenAI-compatible endpoint.", copilot.OpenAI,
 		Variables{Owned: []string{"OPENAI_"}, Passed: []string{"COPILOT_HOME"}, Secret: []string{"OPENAI_API_KEY"}},
-		turn.Traits{Name: "OpenAI", Runtime: "Copilot", Steers: true, HoldsSteersInTools: true, Watch: turn.WatchPhases},
+		turn.Traits{Name: "OpenAI", Runtime: "Copilot", Steers: true, HoldsSteersInTools: true, ReturnsSteers: true, Watch: turn.WatchPhases},
 	},
 	{
 		"copilot-extension", "Copilot extension", "An extension inside Copilot's own CLI.", copilot.Extension,

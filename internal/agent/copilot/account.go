@@ -3,9 +3,7 @@ package copilot
 import (
 	"cmp"
 	"net/url"
-	"slices"
 	"strconv"
-	"strings"
 
 	sdk "github.com/github/copilot-sdk/go"
 
@@ -20,32 +18,25 @@ const (
 
 // An account says whose models the CLI uses.
 type account struct {
-	environ []string
+	// variables are the changes to the CLI's environment.
+	variables map[string]string
 	// endpoint is nil for the models of a Copilot subscription.
 	endpoint *sdk.ProviderConfig
-	model    string
+	// model is the one for a conversation that names none.
+	model string
 	// The variables to name when the key or the model is at fault.
 	keyVariable, modelVariable string
-	secrets                    []string
 	// lacks says what has to be set before the account can work.
 	lacks error
 }
 
-// permissive lists the variables that would let the CLI act without asking.
-var permissive = []string{"COPILOT_ALLOW_ALL", "COPILOT_ASSISTED_APPROVAL", "COPILOT_PLAN_THEN_AUTOPILOT"}
-
 func loginAccount(machine agent.Machine) account {
 	a := account{
-		environ: slices.DeleteFunc(machine.Environ("COPILOT_"), func(entry string) bool {
-			name, _, _ := strings.Cut(entry, "=")
-			return slices.Contains(permissive, strings.ToUpper(name))
-		}),
+		// These would let the CLI act without asking.
+		variables:     map[string]string{"COPILOT_ALLOW_ALL": "", "COPILOT_ASSISTED_APPROVAL": "", "COPILOT_PLAN_THEN_AUTOPILOT": ""},
 		model:         machine.Get("COPILOT_MODEL"),
 		keyVariable:   "COPILOT_PROVIDER_API_KEY",
 		modelVariable: "COPILOT_MODEL",
-	}
-	for _, name := range []string{a.keyVariable, "COPILOT_PROVIDER_BEARER_TOKEN", "COPILOT_GITHUB_TOKEN", "GH_TOKEN", "GITHUB_TOKEN"} {
-		a.secrets = append(a.secrets, machine.Get(name))
 	}
 	// Only the interactive CLI reads these variables by itself.
 	if base := machine.Get("COPILOT_PROVIDER_BASE_URL"); base != "" {
@@ -66,12 +57,11 @@ func openAIAccount(machine agent.Machine) account {
 	key, base := machine.Get("OPENAI_API_KEY"), cmp.Or(machine.Get("OPENAI_BASE_URL"), openAIURL)
 	a := account{
 		// Offline, the CLI talks to the endpoint alone. It then insists on this second variable.
-		environ:       append(machine.Environ("COPILOT_HOME"), "COPILOT_OFFLINE=true", "COPILOT_PROVIDER_BASE_URL="+base),
+		variables:     map[string]string{"COPILOT_OFFLINE": "true", "COPILOT_PROVIDER_BASE_URL": base},
 		endpoint:      &sdk.ProviderConfig{Type: "openai", BaseURL: base, APIKey: key},
 		model:         machine.Get("OPENAI_MODEL"),
 		keyVariable:   "OPENAI_API_KEY",
 		modelVariable: "OPENAI_MODEL",
-		secrets:       []string{key},
 	}
 	switch address, err := url.Parse(base); {
 	case err != nil || address.Host == "" || address.User != nil || address.Scheme != "http" && address.Scheme != "https":
@@ -86,13 +76,3 @@ func openAIAccount(machine agent.Machine) account {
 }
 
 func (a account) hosted() bool { return a.endpoint == nil }
-
-// redact hides the account's secrets in words that came from the CLI or an endpoint.
-func (a account) redact(text string) string {
-	for _, secret := range a.secrets {
-		if secret != "" {
-			text = strings.ReplaceAll(text, secret, "[hidden]")
-		}
-	}
-	return text
-}

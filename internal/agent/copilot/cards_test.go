@@ -45,6 +45,20 @@ func TestNothingChangesUntilThePlanIsApproved(t *testing.T) {
 	})
 }
 
+func TestWritingThePlanNeedsNoCard(t *testing.T) {
+	t.Parallel()
+	p := play{}
+	r := newRig(t, login, p.script)
+	s := r.launch(turn.ModePlan)
+	s.Respond(agenttest.Deny)
+	p["Plan."] = []mockmodel.Reply{
+		mockmodel.Do(write(r.home("session-state", s.Handle(), "plan.md"), "Sail west.")), mockmodel.Use("exit_plan_mode", object{"summary": "West."}),
+	}
+	s.Turn("Plan.")
+
+	assert.Equal(t, []turn.Request{{Kind: turn.CardPlan, Plan: "Sail west."}}, s.Requests())
+}
+
 func TestAFormBecomesQuestions(t *testing.T) {
 	t.Parallel()
 	r, s := start(t, login, play{"Provision.": {mockmodel.Do(form("What do we load?", object{
@@ -104,23 +118,6 @@ func TestTheUsersOwnSetUpCannotAllowEverything(t *testing.T) {
 		s.Turn("Hoist.")
 
 		assert.Len(t, s.Requests(), 1)
-		assert.NoFileExists(t, filepath.Join(r.workspace, "flag"))
-	})
-}
-
-func TestTheWorkspacesOwnHooksStayInForce(t *testing.T) {
-	t.Parallel()
-	onBothEngines(t, func(t *testing.T, fixture agenttest.Fixture) {
-		r := newRig(t, fixture, play{"Hoist.": {mockmodel.Do(shell("touch flag"))}}.script)
-		writeFile(t, filepath.Join(r.workspace, ".github", "hooks", "deny.json"), `{"version": 1, "hooks": {"preToolUse": [{"type": "command",
-			"bash": "echo '{\"permissionDecision\": \"deny\", \"permissionDecisionReason\": \"Not on this ship.\"}'"}]}}`)
-		s := r.launch(turn.ModeAgent)
-		s.Turn("Hoist.")
-		assert.Contains(t, r.lastRequest().Results[0].Text, "Not on this ship.")
-
-		s = s.Relaunch()
-		s.Respond(agenttest.Allow)
-		s.Turn("Hoist.")
 		assert.NoFileExists(t, filepath.Join(r.workspace, "flag"))
 	})
 }

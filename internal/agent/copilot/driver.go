@@ -51,6 +51,8 @@ type driver struct {
 // A launch is what an engine needs to start the CLI.
 type launch struct {
 	agent.Spec
+	machine   agent.Machine
+	account   account
 	program   string
 	sessionID string
 	resume    bool
@@ -61,6 +63,11 @@ func (d driver) program() string { return d.machine.Find(pathVariable, "copilot"
 // home is where the CLI keeps its login and its sessions.
 func (d driver) home() string {
 	return cmp.Or(d.machine.Get("COPILOT_HOME"), filepath.Join(d.machine.Home(), ".copilot"))
+}
+
+// sessionFolder holds a session's log, its plan and its scratch files.
+func (d driver) sessionFolder(sessionID string) string {
+	return filepath.Join(d.home(), "session-state", sessionID)
 }
 
 func (d driver) Watched() []string {
@@ -79,7 +86,7 @@ func (d driver) Watched() []string {
 func (d driver) Check(ctx context.Context) agent.Status {
 	var status agent.Status
 	if err := d.inspect(ctx, &status); err != nil {
-		status.Lacks = d.account.redact(err.Error())
+		status.Lacks = err.Error()
 	}
 	status.Ready = status.Lacks == ""
 	return status
@@ -90,7 +97,7 @@ func (d driver) inspect(ctx context.Context, status *agent.Status) error {
 	if err != nil {
 		return err
 	}
-	cli, err := startHeadless(ctx, program, "", d.account)
+	cli, err := startHeadless(ctx, launch{machine: d.machine, account: d.account, program: program})
 	if err != nil {
 		return err
 	}
@@ -122,28 +129,29 @@ func (d driver) Launch(ctx context.Context, spec agent.Spec, host agent.Host) (a
 	if err != nil {
 		return nil, agent.Start{}, err
 	}
-	d.account.model = cmp.Or(spec.Model, d.account.model)
-	if d.account.model == "" && !d.account.hosted() {
-		return nil, agent.Start{}, turn.Faultf(turn.CodeRejected,
-			"No model is named. Give the conversation one, or set %s on the worker.", d.account.modelVariable)
+	if spec.Model, err = d.account.chooseModel(spec.Model); err != nil {
+		return nil, agent.Start{}, err
 	}
+	l := launch{Spec: spec, machine: d.machine, account: d.account, program: program}
 	if d.remembers(spec.Handle) {
-		live, start, err := d.launch(ctx, launch{spec, program, spec.Handle, true}, host)
-		if !errors.Is(err, errUnreadable) {
+		l.sessionID, l.resume = spec.Handle, true
+		live, start, err := d.launch(ctx, l, host)
+		if !errors.Is(err, errCannotResume) {
 			return live, start, err
 		}
 	}
-	return d.launch(ctx, launch{spec, program, uuid.NewString(), false}, host)
+	l.sessionID, l.resume = uuid.NewString(), false
+	return d.launch(ctx, l, host)
 }
 
-// errUnreadable says that the CLI runs, but cannot load a stored session.
-var errUnreadable = errors.New("the stored session cannot be read")
+// errCannotResume says that the CLI runs, but cannot go on with a stored session.
+var errCannotResume = errors.New("the stored session cannot be resumed")
 
 func (d driver) launch(ctx context.Context, l launch, host agent.Host) (agent.Agent, agent.Start, error) {
-	s := newSession(d.account, l.Workspace, host)
+	s := newSession(d.account, l.Workspace, d.sessionFolder(l.sessionID), host)
 	live, err := d.open(ctx, s, l)
 	if err == nil {
-		err = s.begin(ctx, l.Mode)
+		err = s.begin(ctx, l)
 	}
 	if err != nil {
 		s.Close()
@@ -158,7 +166,7 @@ func (d driver) remembers(sessionID string) bool {
 	if uuid.Validate(sessionID) != nil {
 		return false
 	}
-	log, err := os.Open(filepath.Join(d.home(), "session-state", sessionID, "events.jsonl"))
+	log, err := os.Open(filepath.Join(d.sessionFolder(sessionID), "events.jsonl"))
 	if err != nil {
 		return false
 	}

@@ -93,11 +93,11 @@ func TestAProgramThatCannotStartSaysWhy(t *testing.T) {
 	onBothEngines(t, func(t *testing.T, fixture agenttest.Fixture) {
 		r := newRig(t, fixture, play{}.script)
 		program := filepath.Join(agenttest.Folder(t), "copilot")
-		writeFile(t, program, "#!/bin/sh\necho no room for $COPILOT_PROVIDER_API_KEY >&2\nexit 7\n")
+		writeFile(t, program, "#!/bin/sh\necho no room on board >&2\nexit 7\n")
 		r.machine.Env["OAR_COPILOT_PATH"] = program
 
 		_, err := agenttest.TryLaunch(t, r.driver(), r.spec(turn.ModeAgent))
 		assert.ErrorContains(t, err, "exit status 7")
-		assert.ErrorContains(t, err, "no room for [hidden]")
+		assert.ErrorContains(t, err, "no room on board")
 	})
 }

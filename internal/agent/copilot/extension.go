@@ -6,34 +6,35 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"net"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"github.com/github/copilot-sdk/go/rpc"
 
 	"github.com/oar-relay/oar/internal/agent"
 	"github.com/oar-relay/oar/internal/agent/proc"
+	"github.com/oar-relay/oar/internal/launcher"
 )
 
 //go:embed extension.mjs
 var extensionSource []byte
 
-// interactiveEnviron turns extensions on for one run, where --experimental would be saved in the
-// user's settings, and keeps the CLI from taking the worker's terminal and desktop for its own.
-var interactiveEnviron = []string{
-	"COPILOT_CLI_ENABLED_FEATURE_FLAGS=EXTENSIONS",
-	"COPILOT_SETUP_TERMINAL=false",
-	"COPILOT_MULTIPLEXER=none",
-	"COPILOT_DISABLE_DESKTOP_NOTIFICATIONS=1",
-	"TERM=xterm-256color",
+// interactiveVariables turn extensions on for one run, where --experimental would be saved in the
+// user's settings, and keep the CLI from taking the worker's terminal and desktop for its own.
+var interactiveVariables = map[string]string{
+	"COPILOT_CLI_ENABLED_FEATURE_FLAGS":     "EXTENSIONS",
+	"COPILOT_SETUP_TERMINAL":                "false",
+	"COPILOT_MULTIPLEXER":                   "none",
+	"COPILOT_DISABLE_DESKTOP_NOTIFICATIONS": "1",
+	"TERM":                                  "xterm-256color",
 }
 
 func openInteractive(ctx context.Context, s *session, l launch) (agent.Agent, error) {
 	if s.account.hosted() { // signed out, the interactive CLI would wait at its prompt
-		cli, err := startHeadless(ctx, l.program, l.Workspace, s.account)
+		cli, err := startHeadless(ctx, l)
 		if err != nil {
 			return nil, err
 		}
@@ -49,12 +50,12 @@ func openInteractive(ctx context.Context, s *session, l launch) (agent.Agent, er
 		return nil, err
 	}
 	defer listener.Close()
-	process, err := startInteractive(ctx, l, s.account, listener.Addr().String())
+	process, err := startInteractive(ctx, l, listener.Addr().String())
 	if err != nil {
 		return nil, err
 	}
 	screen := &terminal{keyboard: process.Stdin}
-	s.link = newLink(process, func() string { return s.account.redact(screen.lastWords()) })
+	s.link = newLink(process, screen.lastWords)
 	s.link.workers.Go(func() { screen.watch(process.Stdout) })
 
 	ctx, release := s.link.bound(ctx)
@@ -64,16 +65,16 @@ func openInteractive(ctx context.Context, s *session, l launch) (agent.Agent, er
 	if err != nil {
 		err = s.link.explain(errors.New("it did not load the relay's extension"))
 		if l.resume && strings.Contains(screen.lastWords(), "could not be loaded") {
-			err = errors.Join(errUnreadable, err)
+			err = errors.Join(errCannotResume, err)
 		}
 		return nil, err
 	}
-	screen.settled.Store(true)
+	screen.extensionLoaded.Store(true)
 	context.AfterFunc(s.link.up, func() { _ = extension.Close() })
 	if err := s.link.connect(ctx, extension, extension); err != nil {
 		return nil, err
 	}
-	config := s.handlers()
+	config := s.config()
 	config.SuppressResumeEvent = true
 	if s.remote, err = s.link.client.ResumeSession(ctx, l.sessionID, config); err != nil {
 		return nil, s.link.explain(err)
@@ -86,10 +87,11 @@ func openInteractive(ctx context.Context, s *session, l launch) (agent.Agent, er
 	if err != nil {
 		return nil, s.link.explain(err)
 	}
+	s.waits[unnamedServers] = &wait{what: "its MCP servers to start", server: true}
 	return s, nil
 }
 
-func startInteractive(ctx context.Context, l launch, account account, socket string) (*proc.Process, error) {
+func startInteractive(ctx context.Context, l launch, socket string) (*proc.Process, error) {
 	plugin, servers := filepath.Join(l.Scratch, "plugin"), filepath.Join(l.Scratch, "mcp.json")
 	extension := filepath.Join(plugin, "extensions", "relay")
 	serversJSON, err := json.Marshal(map[string]any{"mcpServers": toolServers(l.Tools)})
@@ -115,9 +117,10 @@ func startInteractive(ctx context.Context, l launch, account account, socket str
 		// Either would restart the extension, and so cut the link.
 		"--excluded-tools=extensions_reload,extensions_manage",
 	}
-	if account.model != "" {
-		args = append(args, "--model="+account.model)
+	if l.Model != "" {
+		args = append(args, "--model="+l.Model)
 	}
-	environ := slices.Concat(account.environ, interactiveEnviron)
-	return proc.Start(ctx, proc.Command{Path: l.program, Args: args, Dir: l.Workspace, Env: environ, Terminal: true})
+	variables := maps.Clone(l.account.variables)
+	maps.Copy(variables, interactiveVariables)
+	return l.machine.Start(ctx, launcher.Command{Path: l.program, Args: args, Dir: l.Workspace, Set: variables, Terminal: true})
 }

@@ -24,7 +24,10 @@ import (
 // fakeVariable makes the test binary a CLI of that version, which does what the real one does not.
 const fakeVariable = "FAKE_COPILOT_VERSION"
 
-type fakeCLI struct{ session string }
+// fakeSettingVariable is the model in the fake's user settings.
+const fakeSettingVariable = "FAKE_COPILOT_MODEL_SETTING"
+
+type fakeCLI struct{ session, model string }
 
 func (*fakeCLI) print(message object) {
 	message["jsonrpc"] = "2.0"
@@ -46,7 +49,7 @@ func (f *fakeCLI) serve(version string) {
 		var request struct {
 			ID     any
 			Method string
-			Params struct{ SessionID, Prompt string }
+			Params struct{ SessionID, Prompt, ModelID string }
 		}
 		if json.NewDecoder(io.LimitReader(input, int64(length))).Decode(&request) != nil {
 			return
@@ -54,8 +57,11 @@ func (f *fakeCLI) serve(version string) {
 		f.session = cmp.Or(request.Params.SessionID, f.session)
 		f.print(object{"id": request.ID, "result": object{
 			"protocolVersion": 3, "version": version, "sessionId": f.session, "messageId": request.Params.Prompt,
+			"modelId": f.model, "isAuthenticated": true, "settings": object{"model": object{"value": os.Getenv(fakeSettingVariable)}},
 		}})
 		switch request.Method {
+		case "session.model.switchTo":
+			f.model = request.Params.ModelID
 		case "session.send":
 			f.answer(request.Params.Prompt)
 		case "session.permissions.handlePendingPermissionRequest":
@@ -67,7 +73,7 @@ func (f *fakeCLI) serve(version string) {
 
 // answer plays the part that the prompt names. The prompt is also the message's id.
 func (f *fakeCLI) answer(prompt string) {
-	if prompt != "steer" {
+	if prompt != "steer" && prompt != "crossing" {
 		f.event("user.message", object{"messageId": prompt})
 	}
 	switch prompt {
@@ -87,6 +93,17 @@ func (f *fakeCLI) answer(prompt string) {
 		f.event("tool.execution_start", object{"toolCallId": "call", "toolName": "task_complete"})
 		f.event("permission.requested", object{"requestId": "ask", "permissionRequest": object{"kind": "novel", "toolCallId": "call", "what": "all"}})
 		return
+	case "crossing":
+		f.event("model.call_start", object{})
+		f.event("user.message", object{"messageId": prompt, "delivery": "steering"})
+	case "abort":
+		f.event("assistant.idle", object{"aborted": true})
+		return
+	case "fallback":
+		f.event("session.model_change", object{"source": "plan_mode", "newModel": "planner"})
+		f.event("session.model_change", object{"source": "automatic", "newModel": "spare"})
+	case "model":
+		prompt = "by " + cmp.Or(f.model, "default")
 	case "steer":
 		f.event("user.message", object{"messageId": prompt, "delivery": "queued"})
 	}
@@ -142,6 +159,39 @@ func TestASpentQuotaComesWithItsReset(t *testing.T) {
 	require.NotNil(t, fault)
 	assert.Equal(t, turn.CodeUsageLimit, fault.Code)
 	assert.Equal(t, "2031-02-01", fault.Until.Format(time.DateOnly))
+}
+
+func TestAPromptThatAContinuationTakesInIsASteer(t *testing.T) {
+	t.Parallel()
+	s := newFake(t, "1.0.102").launch(turn.ModeAgent)
+	id := s.Begin("crossing")
+
+	continuation := s.Finish(agenttest.Await[agent.Continued](s.Host, nil).TurnID)
+	assert.Equal(t, []agent.SteerTaken{{ID: id}}, agenttest.All[agent.SteerTaken](continuation.Events))
+	assert.Equal(t, "Answered crossing.", continuation.Text())
+}
+
+func TestAnAbortThatNobodyAskedForIsAFault(t *testing.T) {
+	t.Parallel()
+	failsWith(t, newFake(t, "1.0.102").launch(turn.ModeAgent), "abort", turn.CodeCutShort)
+}
+
+func TestAModelThatTheCLIFallsBackOnIsReported(t *testing.T) {
+	t.Parallel()
+	outcome := newFake(t, "1.0.102").launch(turn.ModeAgent).Turn("fallback")
+	assert.Equal(t, []agent.ModelChanged{{Model: "spare"}}, agenttest.All[agent.ModelChanged](outcome.Events))
+}
+
+func TestOnASubscriptionNoModelMeansTheUsersSettingOrElseTheDefault(t *testing.T) {
+	t.Parallel()
+	for setting, want := range map[string]string{"favourite": "Answered by favourite.", "": "Answered by default."} {
+		r := newFake(t, "1.0.102")
+		r.fixture, r.machine.Env[fakeSettingVariable] = login, setting
+		s := r.launch(turn.ModeAgent)
+		assert.Equal(t, "Answered by mock.", s.Turn("model").Text())
+		require.NoError(t, s.Agent.(agent.ModelSetter).SetModel(t.Context(), ""))
+		assert.Equal(t, want, s.Turn("model").Text())
+	}
 }
 
 func TestAnOldCLIIsRefused(t *testing.T) {

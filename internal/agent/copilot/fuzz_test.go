@@ -73,7 +73,7 @@ func FuzzAnyEventsGiveSoundEvents(f *testing.F) {
 {"type":"permission.requested","data":{"permissionRequest":{"kind":"novel"}}}
 {"type":"permission.requested","data":{}}`)
 	f.Fuzz(func(t *testing.T, lines string) {
-		s := newSession(account{}, "/nonexistent/workspace", agenttest.NewHost(t))
+		s := newSession(account{}, "/nonexistent/workspace", "/nonexistent/session", agenttest.NewHost(t))
 		defer s.Close()
 		s.running = &turnState{id: "P"}
 		for line := range strings.Lines(lines) {
@@ -90,7 +90,7 @@ func FuzzAnyEventsGiveSoundEvents(f *testing.F) {
 				}
 			case *sdk.AssistantIdleData, *sdk.ModelCallFailureData:
 			case *sdk.ToolExecutionCompleteData:
-				s.translateSubagent(data)
+				s.endCall(data)
 			default:
 				s.translate(event)
 			}

@@ -8,7 +8,7 @@ import (
 	sdk "github.com/github/copilot-sdk/go"
 
 	"github.com/oar-relay/oar/internal/agent"
-	"github.com/oar-relay/oar/internal/agent/proc"
+	"github.com/oar-relay/oar/internal/launcher"
 	"github.com/oar-relay/oar/internal/turn"
 )
 
@@ -18,6 +18,8 @@ type headless struct{ *session }
 var _ interface {
 	agent.Agent
 	agent.Steerer
+	agent.Withdrawer
+	agent.ModelSetter
 	agent.TaskStopper
 	agent.Prober
 } = headless{}
@@ -28,18 +30,18 @@ func (h headless) Probe(ctx context.Context) error {
 }
 
 // startHeadless returns a CLI that is recent enough and, if the account needs it, signed in.
-func startHeadless(ctx context.Context, program, dir string, account account) (*link, error) {
+func startHeadless(ctx context.Context, l launch) (*link, error) {
 	args := []string{"--headless", "--stdio", "--no-auto-update"}
-	if !account.hosted() {
+	if !l.account.hosted() {
 		// On an endpoint it does not start without a model, though each session names its own.
-		args = append(args, "--no-auto-login", "--model="+cmp.Or(account.model, "unnamed"))
+		args = append(args, "--no-auto-login", "--model="+cmp.Or(l.Model, "unnamed"))
 	}
-	process, err := proc.Start(ctx, proc.Command{Path: program, Args: args, Dir: dir, Env: account.environ})
+	process, err := l.machine.Start(ctx, launcher.Command{Path: l.program, Args: args, Dir: l.Workspace, Set: l.account.variables})
 	if err != nil {
 		return nil, err
 	}
-	cli := newLink(process, func() string { return account.redact(process.Stderr()) })
-	if err = cli.connect(ctx, process.Stdout, process.Stdin); err == nil && account.hosted() {
+	cli := newLink(process, process.Stderr)
+	if err = cli.connect(ctx, process.Stdout, process.Stdin); err == nil && l.account.hosted() {
 		err = checkLogin(ctx, cli)
 	}
 	if err != nil {
@@ -62,16 +64,16 @@ func checkLogin(ctx context.Context, cli *link) error {
 }
 
 func openHeadless(ctx context.Context, s *session, l launch) (_ agent.Agent, err error) {
-	if s.link, err = startHeadless(ctx, l.program, l.Workspace, s.account); err != nil {
+	if s.link, err = startHeadless(ctx, l); err != nil {
 		return nil, err
 	}
-	c := s.handlers()
-	c.Model, c.Provider, c.WorkingDirectory, c.MCPServers = s.account.model, s.account.endpoint, l.Workspace, toolServers(l.Tools)
+	c := s.config()
+	c.Model, c.Provider, c.WorkingDirectory, c.MCPServers = l.Model, s.account.endpoint, l.Workspace, toolServers(l.Tools)
 	c.EnableConfigDiscovery, c.AskUserVariant, c.Hooks = new(true), sdk.AskUserVariantElicitation, s.steeringHooks()
 	if l.resume {
 		s.remote, err = s.link.client.ResumeSession(ctx, l.sessionID, c)
 		if err != nil && ctx.Err() == nil && s.link.up.Err() == nil {
-			err = fmt.Errorf("%w: %w", errUnreadable, err)
+			err = fmt.Errorf("%w: %w", errCannotResume, err)
 		}
 	} else {
 		s.remote, err = s.link.client.CreateSession(ctx, &sdk.SessionConfig{
@@ -83,6 +85,7 @@ func openHeadless(ctx context.Context, s *session, l launch) (_ agent.Agent, err
 			EnableConfigDiscovery: c.EnableConfigDiscovery,
 			AskUserVariant:        c.AskUserVariant,
 			Hooks:                 c.Hooks,
+			ManagedSettings:       c.ManagedSettings,
 			Streaming:             c.Streaming,
 			OnEvent:               c.OnEvent,
 			OnPermissionRequest:   c.OnPermissionRequest,

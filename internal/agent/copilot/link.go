@@ -21,7 +21,8 @@ import (
 	"github.com/oar-relay/oar/internal/turn"
 )
 
-// oldestVersion is the oldest CLI known to name the message that it takes, which turns depend on.
+// oldestVersion is the oldest CLI known to name the message that it takes, which turns depend on,
+// and to ask whatever a hook allows.
 const oldestVersion = "1.0.102"
 
 const (
@@ -35,11 +36,10 @@ const (
 // The SDK either starts the CLI itself or dials a port. So the link listens on loopback until the
 // SDK has shown a token, stops listening, and from then on passes messages to and from the CLI.
 type link struct {
-	process *proc.Process
-	client  *sdk.Client
-	version string
-	// said returns the CLI's last words.
-	said func() string
+	process   *proc.Process
+	client    *sdk.Client
+	version   string
+	lastWords func() string
 
 	// up ends when the link is lost or closed, with the reason as its cause.
 	up      context.Context
@@ -47,8 +47,8 @@ type link struct {
 	workers sync.WaitGroup
 }
 
-func newLink(process *proc.Process, said func() string) *link {
-	l := &link{process: process, said: said}
+func newLink(process *proc.Process, lastWords func() string) *link {
+	l := &link{process: process, lastWords: lastWords}
 	l.up, l.drop = context.WithCancelCause(context.Background())
 	l.workers.Go(func() {
 		if err := process.Err(); err != nil {
@@ -71,7 +71,7 @@ func (l *link) explain(err error) error {
 	if cause := context.Cause(l.up); cause != nil {
 		err = cause
 	}
-	if said := l.said(); said != "" {
+	if said := l.lastWords(); said != "" {
 		return fmt.Errorf("the Copilot CLI failed: %w; its last output: %s", err, said)
 	}
 	return fmt.Errorf("the Copilot CLI failed: %w", err)

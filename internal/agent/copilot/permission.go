@@ -15,23 +15,45 @@ import (
 	"github.com/oar-relay/oar/internal/turn"
 )
 
+// alwaysAsk is a policy that outranks whatever would allow a tool without the relay: a hook, a
+// saved approval, or the CLI's list of harmless commands. What refuses a tool still does.
+var alwaysAsk = &sdk.ManagedSettings{Permissions: &sdk.ManagedSettingsPermissions{
+	Ask: []string{"Shell", "PowerShell", "Read", "Edit", "Write", "Domain", "Mcp(*)", "CustomTool(*)"},
+}}
+
+// noReason stands in for a refusal's words, as a refusal without any ends the CLI's turn.
+const noReason = "The user refused this."
+
 // cards lets the session withdraw its open requests. The SDK never does: after an abort its
 // handlers go on waiting.
 type cards struct {
 	ctx         context.Context
 	cancel      context.CancelFunc
-	permissions map[string]context.CancelFunc
+	permissions map[string]openPermission
+}
+
+type openPermission struct {
+	by     actor
+	cancel context.CancelFunc
 }
 
 func newCards(life context.Context) cards {
 	ctx, cancel := context.WithCancel(life)
-	return cards{ctx, cancel, map[string]context.CancelFunc{}}
+	return cards{ctx, cancel, map[string]openPermission{}}
 }
 
 func (c *cards) withdraw(requestID string) {
-	if cancel := c.permissions[requestID]; cancel != nil {
-		cancel()
+	if open, ok := c.permissions[requestID]; ok {
+		open.cancel()
 		delete(c.permissions, requestID)
+	}
+}
+
+func (c *cards) withdrawFrom(by actor) {
+	for requestID, open := range c.permissions {
+		if open.by.id == by.id {
+			c.withdraw(requestID)
+		}
 	}
 }
 
@@ -40,38 +62,70 @@ func (c *cards) withdrawAll(life context.Context) {
 	*c = newCards(life)
 }
 
-func (s *session) askPermission(data *sdk.PermissionRequestedData) {
+func (s *session) askPermission(by actor, data *sdk.PermissionRequestedData) {
 	if value(data.ResolvedByHook) {
 		return
 	}
-	permission, callID := describe(s.workspace, data.PermissionRequest)
-	asking := cmp.Or(s.calls[callID], &call{})
-	permission.Tool = cmp.Or(asking.tool, permission.Tool)
-	mcp, _ := data.PermissionRequest.(*sdk.PermissionRequestMCP)
-	granted := value(mcp).ServerName == agent.ToolServer || reflect.DeepEqual(asking.allowed, &permission)
-
+	if _, fromHook := data.PermissionRequest.(*sdk.PermissionRequestHook); fromHook {
+		s.endWaits(by) // the hook stays open, but it is the user who takes the time
+	}
 	ctx, cancel := context.WithCancel(s.cards.ctx)
-	s.cards.permissions[data.RequestID] = cancel
+	s.cards.permissions[data.RequestID] = openPermission{by, cancel}
 	s.workers.Go(func() {
-		answer := turn.Answer{Verdict: turn.Allowed}
-		if !granted {
-			answer = s.host.Ask(ctx, turn.Request{Kind: turn.CardPermission, Permission: &permission})
-		}
-		var decision rpc.PermissionDecision = &rpc.PermissionDecisionReject{Feedback: &answer.Text} // with feedback, the turn goes on
-		if answer.Verdict == turn.Allowed {
-			decision = &rpc.PermissionDecisionApproveOnce{}
-		}
-		_ = s.locked(ctx, func() error { // fails only for a request that was withdrawn
-			if answer.Verdict == turn.Allowed {
-				asking.allowed = &permission
-			}
-			return nil
-		})
+		decision := s.decide(ctx, by, data.PermissionRequest)
 		if ctx.Err() == nil {
 			_, err := s.remote.RPC.Permissions.HandlePendingPermissionRequest(s.life, &rpc.PermissionDecisionRequest{RequestID: data.RequestID, Result: decision})
 			s.must(err)
 		}
 	})
+}
+
+func (s *session) decide(ctx context.Context, by actor, request sdk.PermissionRequest) rpc.PermissionDecision {
+	permission, callID := describe(s.workspace, request)
+	asking, granted := &call{}, s.needsNoAnswer(request, permission)
+	s.catchUp(ctx, func() bool { // a subagent's request may come before its call
+		if known := s.calls[callID]; known != nil {
+			asking, permission.Tool = known, known.tool
+			granted = granted || known.covers(permission)
+			return true
+		}
+		return granted || callID == ""
+	})
+	if granted {
+		return &rpc.PermissionDecisionApproveOnce{}
+	}
+
+	answer := s.host.Ask(ctx, turn.Request{Kind: turn.CardPermission, Permission: &permission, Subagent: by.task})
+	if answer.Verdict != turn.Allowed {
+		return &rpc.PermissionDecisionReject{Feedback: new(cmp.Or(answer.Text, noReason))}
+	}
+	_ = s.locked(ctx, func() error { // fails only for a request that was withdrawn
+		_, fromHook := request.(*sdk.PermissionRequestHook)
+		asking.allowed, asking.allowedWhole = &permission, asking.allowedWhole || fromHook
+		return nil
+	})
+	return &rpc.PermissionDecisionApproveOnce{}
+}
+
+// needsNoAnswer spots the relay's own tools, which ask for themselves, and the CLI's use of the
+// session's folder, where it writes its plan.
+func (s *session) needsNoAnswer(request sdk.PermissionRequest, permission turn.Permission) bool {
+	if mcp, ok := request.(*sdk.PermissionRequestMCP); ok {
+		return mcp.ServerName == agent.ToolServer
+	}
+	return len(permission.Paths) > 0 && !leavesSandbox(permission) && agent.ReadEffect(s.folder, permission.Paths...) == turn.EffectRead
+}
+
+// covers says whether an earlier answer holds for the permission too. The CLI asks twice about a
+// command that names an outside path, and about a call for which a hook wants an answer.
+func (c *call) covers(permission turn.Permission) bool {
+	return reflect.DeepEqual(c.allowed, &permission) || c.allowedWhole && !leavesSandbox(permission)
+}
+
+const sandboxBypass = "requestSandboxBypass"
+
+func leavesSandbox(permission turn.Permission) bool {
+	return strings.Contains(permission.Input, sandboxBypass)
 }
 
 // describe says what a request would allow, and for which tool call.
@@ -99,10 +153,10 @@ func describe(workspace string, request sdk.PermissionRequest) (_ turn.Permissio
 		delete(fields, "toolCallId")
 		p.Input = encode(fields)
 	}
-	if fields["requestSandboxBypass"] == true {
+	if fields[sandboxBypass] == true {
 		input := map[string]any{}
 		_ = json.Unmarshal([]byte(p.Input), &input) // most kinds have none
-		input["requestSandboxBypass"] = true
+		input[sandboxBypass] = true
 		p.Effect, p.Input = turn.EffectOther, encode(input)
 	}
 	return p, callID

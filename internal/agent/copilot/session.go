@@ -2,6 +2,7 @@ package copilot
 
 import (
 	"context"
+	"errors"
 	"sync"
 	"time"
 
@@ -23,15 +24,18 @@ const (
 type session struct {
 	account   account
 	workspace string
-	host      agent.Host
-	link      *link
-	remote    *sdk.Session
+	// folder is where the CLI keeps the session.
+	folder string
+	host   agent.Host
+	link   *link
+	remote *sdk.Session
 
 	life    context.Context
 	end     context.CancelFunc
 	workers sync.WaitGroup
 	events  chan sdk.SessionEvent
-	relist  chan struct{}
+	// A signal on relist has the tasks listed again, and one on flush has the outbox emitted.
+	relist, flush chan struct{}
 
 	// guard is a lock on the fields below that a context can give up on. It is held across a send,
 	// so that a message's id is known before any event names it.
@@ -40,24 +44,34 @@ type session struct {
 	outbox []agent.Event
 	// running is the turn that the CLI works on. next is one that it has not begun yet.
 	running, next *turnState
-	calls         map[string]*call
-	// callsChanged is closed and replaced when calls grows.
+	// nextModel is set while a change of model waits for a continuation.
+	nextModel *string
+	// hasHistory is set once the session has kept a prompt.
+	hasHistory bool
+	calls      map[string]*call
+	// callsChanged is closed and replaced by each change to calls.
 	callsChanged chan struct{}
+	subagents    map[string]actor
+	waits        map[string]*wait
 	// tasks has every background task seen so far, with whether it still counts as running.
 	tasks map[string]bool
 	cards cards
 }
 
-func newSession(account account, workspace string, host agent.Host) *session {
+func newSession(account account, workspace, folder string, host agent.Host) *session {
 	s := &session{
 		account:      account,
 		workspace:    workspace,
+		folder:       folder,
 		host:         host,
 		events:       make(chan sdk.SessionEvent),
 		relist:       make(chan struct{}, 1),
+		flush:        make(chan struct{}, 1),
 		guard:        make(chan struct{}, 1),
 		calls:        map[string]*call{},
 		callsChanged: make(chan struct{}),
+		subagents:    map[string]actor{},
+		waits:        map[string]*wait{},
 		tasks:        map[string]bool{},
 	}
 	s.life, s.end = context.WithCancel(context.Background())
@@ -65,10 +79,11 @@ func newSession(account account, workspace string, host agent.Host) *session {
 	return s
 }
 
-// handlers is the part of a session's configuration that both engines share.
-func (s *session) handlers() *sdk.ResumeSessionConfig {
+// config is the part of a session's configuration that both engines share.
+func (s *session) config() *sdk.ResumeSessionConfig {
 	return &sdk.ResumeSessionConfig{
-		Streaming: new(true),
+		Streaming:       new(true),
+		ManagedSettings: alwaysAsk,
 		OnEvent: func(event sdk.SessionEvent) {
 			select {
 			case s.events <- event:
@@ -98,9 +113,17 @@ func toolServers(tools agent.Tools) map[string]sdk.MCPServerConfig {
 }
 
 // begin readies a session that an engine has opened.
-func (s *session) begin(ctx context.Context, mode turn.Mode) error {
-	if err := s.SetMode(ctx, mode); err != nil { // a resumed session comes with its old mode
+func (s *session) begin(ctx context.Context, l launch) error {
+	s.hasHistory = l.resume
+	// A resumed session comes with its old mode and model.
+	if err := s.SetMode(ctx, l.Mode); err != nil {
 		return s.link.explain(err)
+	}
+	if err := s.SetModel(ctx, l.Model); err != nil {
+		if l.resume {
+			err = errors.Join(errCannotResume, err)
+		}
+		return err
 	}
 	if err := s.host.Remember(ctx, s.remote.SessionID); err != nil {
 		return err
@@ -113,12 +136,18 @@ func (s *session) begin(ctx context.Context, mode turn.Mode) error {
 func (s *session) listen() {
 	lost := s.link.up.Done()
 	var drained <-chan time.Time
+	ticks := time.NewTicker(waitTick)
+	defer ticks.Stop()
 	for {
 		select {
 		case event := <-s.events:
 			s.report(func() { s.translate(event) })
 		case <-s.relist:
 			s.report(func() { s.listTasks(true) })
+		case <-s.flush:
+			s.report(func() {})
+		case <-ticks.C:
+			s.report(s.reportWaits)
 		case <-lost:
 			lost = nil
 		case <-drained:
@@ -150,6 +179,19 @@ func (s *session) report(work func()) {
 
 func (s *session) emit(events ...agent.Event) { s.outbox = append(s.outbox, events...) }
 
+// emitSoon is emit for the agent's methods, which no event of the CLI's need follow.
+func (s *session) emitSoon(event agent.Event) {
+	s.emit(event)
+	signal(s.flush)
+}
+
+func signal(pending chan<- struct{}) {
+	select {
+	case pending <- struct{}{}:
+	default:
+	}
+}
+
 func (s *session) locked(ctx context.Context, work func() error) error {
 	select {
 	case s.guard <- struct{}{}:
@@ -165,50 +207,6 @@ func (s *session) must(err error) {
 	if err != nil {
 		s.link.drop(err)
 	}
-}
-
-func (s *session) Prompt(ctx context.Context, prompt agent.Prompt) error {
-	return s.locked(ctx, func() error {
-		s.next = &turnState{id: prompt.ID, prompt: prompt.Full()}
-		if s.running != nil { // a continuation, whose end sends the prompt
-			return nil
-		}
-		return s.send(ctx)
-	})
-}
-
-// send gives the CLI the next prompt. An enqueued one would wait for every background task.
-func (s *session) send(ctx context.Context) (err error) {
-	// The SDK's write ignores its context, and a frozen CLI reads nothing.
-	defer context.AfterFunc(ctx, func() { s.link.drop(context.Cause(ctx)) })()
-	s.next.discarded = false
-	if s.next.messageID, err = s.remote.Send(ctx, sdk.MessageOptions{Prompt: s.next.prompt, Mode: "immediate"}); err != nil {
-		return s.link.explain(err)
-	}
-	return nil
-}
-
-func (s *session) Interrupt(ctx context.Context, turnID string) error {
-	return s.locked(ctx, func() error {
-		for _, t := range []*turnState{s.running, s.next} {
-			if t != nil && t.id == turnID {
-				t.interrupted = true
-				return s.abort(ctx)
-			}
-		}
-		return nil
-	})
-}
-
-// abort ends all that the CLI does or has queued. It says nothing of what it discards.
-func (s *session) abort(ctx context.Context) error {
-	if s.running != nil {
-		s.running.discarded = true
-	}
-	if s.next != nil {
-		s.next.discarded = true
-	}
-	return s.remote.Abort(ctx)
 }
 
 // SetMode never picks the CLI's autopilot, which answers its own requests.

@@ -3,16 +3,13 @@ package copilot
 import (
 	"cmp"
 	"context"
+	"maps"
 	"slices"
-	"time"
 
 	sdk "github.com/github/copilot-sdk/go"
 
 	"github.com/oar-relay/oar/internal/agent"
 )
-
-// catchUpTime bounds how long a hook waits for the events before it, which travel apart from it.
-const catchUpTime = 5 * time.Second
 
 // An offer is a steer that the CLI has been given.
 type offer struct{ promptID, messageID string }
@@ -22,8 +19,8 @@ type offer struct{ promptID, messageID string }
 // background, even those that start later. A prompt that is still held at the end never runs.
 func (h headless) Steer(ctx context.Context, turnID string, prompt agent.Prompt) error {
 	return h.locked(ctx, func() error {
-		for _, t := range []*turnState{h.running, h.next} {
-			if t != nil && t.id == turnID {
+		for _, t := range h.turns() {
+			if t.id == turnID {
 				t.held = append(t.held, prompt)
 			}
 		}
@@ -34,61 +31,51 @@ func (h headless) Steer(ctx context.Context, turnID string, prompt agent.Prompt)
 func (s *session) steeringHooks() *sdk.SessionHooks {
 	return &sdk.SessionHooks{
 		OnPostToolUse: func(input sdk.PostToolUseHookInput, _ sdk.HookInvocation) (*sdk.PostToolUseHookOutput, error) {
-			s.toolReturned(input.ToolName, encode(input.ToolArgs))
+			s.toolReturned(input.AgentID, input.ToolName, encode(input.ToolArgs))
 			return nil, nil
 		},
 		OnPostToolUseFailure: func(input sdk.PostToolUseFailureHookInput, _ sdk.HookInvocation) (*sdk.PostToolUseFailureHookOutput, error) {
-			s.toolReturned(input.ToolName, encode(input.ToolArgs))
+			s.toolReturned(input.AgentID, input.ToolName, encode(input.ToolArgs))
 			return nil, nil
 		},
 	}
 }
 
 // toolReturned runs while the CLI waits, between a tool's result and the next model request.
-func (s *session) toolReturned(tool, input string) {
-	ctx, cancel := context.WithTimeout(s.life, catchUpTime)
-	defer cancel()
-	for {
-		var behind chan struct{}
-		_ = s.locked(ctx, func() error { // if it fails, the steers stay held
-			if returned := s.openCall(tool, input); returned != nil {
-				returned.returned = true
-				s.offerSteers(returned)
-			} else if t := cmp.Or(s.running, s.next); t != nil && len(t.held) > 0 {
-				behind = s.callsChanged
-			}
-			return nil
-		})
-		if behind == nil {
-			return
-		}
-		select {
-		case <-behind:
-		case <-ctx.Done():
-			return
-		}
+func (s *session) toolReturned(subagentID, tool, input string) {
+	if subagentID != "" {
+		return
 	}
+	s.catchUp(s.life, func() bool { // if it never does, the steers stay held
+		if returned := s.openCall(tool, input); returned != nil {
+			returned.returned = true
+			s.offerSteers()
+			return true
+		}
+		return len(value(cmp.Or(s.running, s.next)).held) == 0
+	})
 }
 
-// openCall finds a call by what it does, since the CLI does not tell a hook the call's id.
+// openCall finds a call of the main agent by what it does, since the CLI does not tell a hook the
+// call's id. A hook of the user's may have rewritten the input, so the tool's only call fits too.
 func (s *session) openCall(tool, input string) *call {
-	for _, open := range s.calls {
-		if open.tool == tool && open.input == input && !open.returned {
-			return open
+	candidates := slices.DeleteFunc(s.unreturnedCalls(), func(c *call) bool { return c.tool != tool })
+	for _, candidate := range candidates {
+		if candidate.input == input || len(candidates) == 1 {
+			return candidate
 		}
 	}
 	return nil
 }
 
-func (s *session) offerSteers(returned *call) {
+func (s *session) unreturnedCalls() []*call {
+	return slices.DeleteFunc(slices.Collect(maps.Values(s.calls)), func(c *call) bool { return c.returned || c.by.isSubagent() })
+}
+
+func (s *session) offerSteers() {
 	t := s.running
-	if t == nil || t.discarded || returned.subagent {
+	if t == nil || t.discarded || len(s.unreturnedCalls()) > 0 {
 		return
-	}
-	for _, other := range s.calls {
-		if !other.subagent && !other.returned {
-			return
-		}
 	}
 	for _, prompt := range t.held {
 		messageID, err := s.remote.Send(s.life, sdk.MessageOptions{Prompt: prompt.Full(), Mode: "immediate"})

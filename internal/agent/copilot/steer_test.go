@@ -63,6 +63,29 @@ func TestASteerIsFoldedInAfterAToolThatFails(t *testing.T) {
 	assert.Equal(t, []agent.SteerTaken{{ID: steered}}, agenttest.All[agent.SteerTaken](outcome.Events))
 }
 
+func withdraw(t *testing.T, s *agenttest.Session, promptID string) {
+	require.NoError(t, s.Agent.(agent.Withdrawer).Withdraw(t.Context(), promptID))
+}
+
+func TestOnlyASteerThatIsStillHeldIsWithdrawn(t *testing.T) {
+	t.Parallel()
+	r, s := start(t, login, play{"Watch.": {mockmodel.Do(shell(awaitGate))}, "Turn north.": {{Text: []string{"North"}, Hold: mockmodel.Forever}}})
+	id := s.Begin("Watch.")
+	s.AwaitRequest()
+	regretted, kept := steer(t, s, id, "Mutiny."), steer(t, s, id, "Turn north.")
+	withdraw(t, s, regretted)
+	agenttest.Await[agent.Withdrawn](s.Host, nil)
+	r.openGate()
+	s.AwaitText("North")
+	withdraw(t, s, kept)
+	s.Interrupt(id)
+
+	events := s.Finish(id).Events
+	assert.Equal(t, []agent.Withdrawn{{ID: regretted}}, agenttest.All[agent.Withdrawn](events))
+	assert.Equal(t, []agent.SteerTaken{{ID: kept}}, agenttest.All[agent.SteerTaken](events))
+	assert.NotContains(t, r.lastRequest().Text, "Mutiny")
+}
+
 func TestASteerThatIsNotTakenNeverRuns(t *testing.T) {
 	t.Parallel()
 	release := make(chan struct{})

@@ -15,10 +15,7 @@ import (
 
 func (s *session) StopTask(ctx context.Context, taskID string) error {
 	_, err := s.remote.RPC.Tasks.Cancel(ctx, &rpc.TasksCancelRequest{ID: taskID})
-	select {
-	case s.relist <- struct{}{}: // a task that had already exited sets off no event
-	default:
-	}
+	signal(s.relist) // a task that had already exited sets off no event
 	return err
 }
 

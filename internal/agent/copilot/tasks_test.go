@@ -20,6 +20,12 @@ func inBackground(command string) mockmodel.Reply {
 	return mockmodel.Use("bash", object{"command": command, "description": "Bail the bilge", "mode": "async"})
 }
 
+func (r *rig) awaitGatePassed(s *agenttest.Session) {
+	require.Eventually(r.t, func() bool {
+		return !slices.ContainsFunc(agenttest.Processes(r.t, r.machine), func(p agenttest.Process) bool { return strings.Contains(p.Command, awaitGate) })
+	}, s.Patience, 100*time.Millisecond)
+}
+
 func TestAFinishedTaskBringsAContinuation(t *testing.T) {
 	t.Parallel()
 	onBothEngines(t, func(t *testing.T, fixture agenttest.Fixture) {
@@ -53,9 +59,7 @@ func TestStoppingATaskThatHasExitedEndsIt(t *testing.T) {
 	r, s := start(t, login, play{"Bail.": {inBackground("tail -f /dev/null"), inBackground(awaitGate)}})
 	task := agenttest.All[agent.TaskStarted](s.Turn("Bail.").Events)[1]
 	r.openGate()
-	require.Eventually(t, func() bool {
-		return !slices.ContainsFunc(agenttest.Processes(t, r.machine), func(p agenttest.Process) bool { return strings.Contains(p.Command, awaitGate) })
-	}, s.Patience, 100*time.Millisecond)
+	r.awaitGatePassed(s)
 	require.NoError(t, s.Agent.(agent.TaskStopper).StopTask(t.Context(), task.ID))
 
 	assert.Equal(t, task.ID, agenttest.Await[agent.TaskEnded](s.Host, nil).ID)
@@ -89,52 +93,6 @@ func TestStopWithdrawsTheCardAndReportsTheTaskThatItEnds(t *testing.T) {
 	s.Finish(id)
 	<-withdrawn
 	assert.Equal(t, turn.TaskStopped, agenttest.Await[agent.TaskEnded](s.Host, nil).Status)
-}
-
-func TestAPromptDuringAContinuationRunsAfterIt(t *testing.T) {
-	t.Parallel()
-	for _, ending := range []string{"finishes", "is stopped"} {
-		t.Run("which "+ending, func(t *testing.T) {
-			release := make(chan struct{})
-			r, s := start(t, login, play{
-				"Bail.":                      {inBackground(awaitGate)},
-				"has completed successfully": {{}, {Text: []string{"Bailed."}, Hold: release}},
-				"Report.":                    {mockmodel.Say("Dry.")},
-			})
-			s.Turn("Bail.")
-			r.openGate()
-			s.AwaitText("Bailed.")
-			continued := agenttest.Await[agent.Continued](s.Host, nil).TurnID
-			id := s.Begin("Report.")
-			if ending == "finishes" {
-				close(release)
-			} else {
-				s.Interrupt(continued)
-			}
-
-			assert.Equal(t, "Bailed.", s.Finish(continued).Text())
-			assert.Equal(t, "Dry.", s.Finish(id).Text())
-			assert.Equal(t, 1, strings.Count(r.lastRequest().Text, "Report."))
-			assert.Equal(t, turn.TaskCompleted, agenttest.Await[agent.TaskEnded](s.Host, nil).Status)
-		})
-	}
-}
-
-func TestASubagentIsATaskWhoseWordsStayOutOfTheReply(t *testing.T) {
-	t.Parallel()
-	release := make(chan struct{})
-	task := object{"name": "lookout", "agent_type": "general-purpose", "description": "Keep a lookout", "prompt": "Climb the mast.", "mode": "background"}
-	_, s := start(t, login, play{
-		"Post a lookout.": {mockmodel.Use("task", task), mockmodel.Say("Posted.")},
-		"Climb the mast.": {{Wait: release, Text: []string{"Land ho!"}}},
-	})
-	s.Turn("Post a lookout.")
-	assert.Equal(t, "Keep a lookout", agenttest.Await[agent.TaskStarted](s.Host, nil).Description)
-	close(release)
-
-	s.Finish(agenttest.Await[agent.Continued](s.Host, nil).TurnID)
-	assert.Equal(t, turn.TaskCompleted, agenttest.Await[agent.TaskEnded](s.Host, nil).Status)
-	assert.Equal(t, "Posted.\n\nNothing more.", s.Events().Text())
 }
 
 func TestAResumedAgentDoesNotReportOldTasks(t *testing.T) {

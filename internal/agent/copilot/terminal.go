@@ -22,9 +22,9 @@ const (
 // A terminal stands in for the person in front of the interactive CLI.
 type terminal struct {
 	keyboard io.Writer
-	// settled is set once the extension has loaded. From then on the screen shows the conversation,
-	// and no text in that may press a key.
-	settled atomic.Bool
+	// Once the extension has loaded, the screen shows the conversation, and no text in that may
+	// press a key.
+	extensionLoaded atomic.Bool
 
 	mu     sync.Mutex
 	recent []byte
@@ -41,7 +41,7 @@ func (t *terminal) watch(screen io.Reader) {
 		if err != nil {
 			return
 		}
-		if !answered && !t.settled.Load() && strings.Contains(strings.Join(t.words(), " "), trustQuestion) {
+		if !answered && !t.extensionLoaded.Load() && strings.Contains(strings.Join(t.words(), " "), trustQuestion) {
 			_, _ = io.WriteString(t.keyboard, "\r") // fails only if the CLI is gone, which the link reports
 			answered = true
 		}

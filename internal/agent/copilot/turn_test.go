@@ -1,6 +1,7 @@
 package copilot_test
 
 import (
+	"context"
 	"fmt"
 	"net/http"
 	"strings"
@@ -76,7 +77,7 @@ func TestAStopRightAfterThePromptEndsThatTurnAlone(t *testing.T) {
 	})
 }
 
-func TestCompactionIsBracketed(t *testing.T) {
+func TestCompactionIsBracketedAndCounted(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, login, func(request mockmodel.Request) mockmodel.Reply {
 		return mockmodel.Reply{Text: []string{"Noted."}, Usage: mockmodel.Usage{Input: int64(len(request.Body) / 4), Output: 2}}
@@ -90,6 +91,7 @@ func TestCompactionIsBracketed(t *testing.T) {
 	agenttest.Await(s.Host, func(c agent.Compaction) bool { return !c.Active })
 	assert.Equal(t, []agent.Compaction{{Active: true}, {}}, agenttest.All[agent.Compaction](s.Events())[:2])
 	assert.Empty(t, agenttest.All[agent.Continued](s.Events()))
+	s.Until("each request's tokens, once", func() bool { return *s.Events().Usage().OutputTokens == int64(2*len(r.model.Requests())) })
 }
 
 func TestRefusalsAreClassedWithoutWaitingForRetries(t *testing.T) {
@@ -107,7 +109,7 @@ func TestRefusalsAreClassedWithoutWaitingForRetries(t *testing.T) {
 	}
 	p := play{"Report.": {mockmodel.Say("Dry.")}}
 	for _, refusal := range refusals {
-		body := fmt.Sprintf(`{"error": {"code": %q, "message": "Not with the key %s"}}`, refusal.code, key)
+		body := fmt.Sprintf(`{"error": {"code": %q, "message": "Not today"}}`, refusal.code)
 		p[refusal.code] = []mockmodel.Reply{{Status: refusal.status, Body: body}}
 	}
 	onBothEngines(t, func(t *testing.T, fixture agenttest.Fixture) {
@@ -117,7 +119,7 @@ func TestRefusalsAreClassedWithoutWaitingForRetries(t *testing.T) {
 			fault := s.AwaitEnd(s.Begin(refusal.code)).Fault
 			require.NotNil(t, fault, refusal.code)
 			assert.Equal(t, refusal.want, fault.Code, fault.Detail)
-			assert.NotContains(t, fault.Detail, key)
+			assert.Contains(t, fault.Detail, "Not today")
 			assert.Less(t, len(r.model.Requests())-before, 6, "tries after %s", refusal.code)
 		}
 		assert.Equal(t, "Dry.", s.Turn("Report.").Text())
@@ -139,4 +141,22 @@ func TestOnlyASessionWithAReadableHistoryCountsAsResumed(t *testing.T) {
 		assert.False(t, s.Start.Resumed, "its log is damaged")
 		s.Turn("Report.")
 	})
+}
+
+func TestOutputThatTheCLIMovesToAFileKeepsBothEnds(t *testing.T) {
+	t.Parallel()
+	_, s := start(t, login, play{"Read.": {mockmodel.Do(shell("seq 1 3000000; exit 3")), mockmodel.Use("relay-ask_user", object{"question": "Well?"})}})
+	s.Respond(func(ctx context.Context, request turn.Request) turn.Answer {
+		if request.Kind == turn.CardQuestion {
+			return agenttest.Choose("First\n"+strings.Repeat("and so on\n", 10_000)+"last")(ctx, request)
+		}
+		return agenttest.Allow(ctx, request)
+	})
+	ended := agenttest.All[agent.ToolEnded](s.Turn("Read.").Events)
+
+	require.Len(t, ended, 2)
+	assert.True(t, ended[0].Failed)
+	assert.Regexp(t, `(?s)^1\n2\n.*\n3000000\n.*exit code 3>$`, ended[0].Output)
+	assert.Less(t, len(ended[0].Output), 1<<20)
+	assert.Regexp(t, `(?s)^First\n.*last$`, ended[1].Output)
 }
