@@ -91,7 +91,7 @@ func (a *agent) handle(l line) {
 func (a *agent) control(l line) object {
 	switch l.Request.Subtype {
 	case "initialize":
-		return object{"claude_code_version": "recorder"}
+		return object{"claude_code_version": "999.0.0"} // never too old
 	case "cancel_async_message":
 		return object{"cancelled": a.withdraw(l.Request.Prompt)}
 	case "interrupt":
