@@ -52,7 +52,7 @@ func (o *outputs) watch(transcript string) {
 func (o *outputs) follow(watcher *fsnotify.Watcher) {
 	for {
 		select {
-		case <-watcher.Errors:
+		case <-watcher.Errors: //nolint:errcheck // it means a lost event, and so at worst a shorter output
 		case event, open := <-watcher.Events:
 			if !open {
 				return
