@@ -101,6 +101,10 @@ func (a *puppet) Interrupt(ctx context.Context, turnID string) error {
 	return a.record(ctx, call{name: "interrupt", argument: turnID})
 }
 
+func (a *puppet) Withdraw(ctx context.Context, promptID string) error {
+	return a.record(ctx, call{name: "withdraw", argument: promptID})
+}
+
 func (a *puppet) SetMode(ctx context.Context, mode turn.Mode) error {
 	return a.record(ctx, call{name: "mode", argument: string(mode)})
 }
