@@ -18,7 +18,7 @@ import (
 type NewConversation struct {
 	Provider           string            `json:"provider" maxLength:"100" example:"claude" doc:"An id from GET /v1/providers."`
 	Workspace          string            `json:"workspace,omitempty" maxLength:"4096" example:"~/code/shop" doc:"A folder on the worker."`
-	Repo               string            `json:"repo,omitempty" maxLength:"4096" doc:"A git repository, as a path on the worker or a URL. The conversation gets a worktree and a branch of its own."`
+	Repo               string            `json:"repo,omitempty" maxLength:"4096" doc:"Anything that git clones, as a path on the worker or a URL, or a folder inside a repository on the worker. The conversation gets a worktree and a branch of its own."`
 	Ref                string            `json:"ref,omitempty" maxLength:"255" doc:"The branch, tag or commit to start from. If absent, the repository's HEAD."`
 	Mode               turn.Mode         `json:"mode,omitempty" doc:"If absent, agent."`
 	Model              string            `json:"model,omitempty" maxLength:"200" doc:"If absent, the provider's default."`

@@ -17,7 +17,7 @@ import (
 // A Janitor enforces the timeouts and mends what crashes leave behind. Every process runs one, on an
 // Asynq server of its own, so that busy workers cannot starve it.
 type Janitor struct {
-	Relay
+	Services
 	server    *server
 	scheduler *asynq.Scheduler
 	redis     *redis.Client // the scheduler's
@@ -25,17 +25,17 @@ type Janitor struct {
 }
 
 // StartJanitor makes a first pass and schedules the rest. The caller must Close it.
-func StartJanitor(ctx context.Context, relay Relay) (*Janitor, error) {
-	j := &Janitor{Relay: relay}
+func StartJanitor(ctx context.Context, services Services) (*Janitor, error) {
+	j := &Janitor{Services: services}
 	// The last process may have died between a commit and its task, and the embedded store has no
 	// tasks at all, so the first pass looks at everything.
 	if err := j.pass(ctx, true); err != nil {
 		return nil, fmt.Errorf("cannot start the janitor: %w", err)
 	}
-	interval := relay.Config.JanitorInterval
-	j.redis = relay.Backend.Connect()
+	interval := services.Config.JanitorInterval
+	j.redis = services.Backend.Connect()
 	j.redis.AddHook(expiringHistory{})
-	j.scheduler = asynq.NewSchedulerFromRedisClient(j.redis, &asynq.SchedulerOpts{Logger: asynqLogger{relay.Log}, LogLevel: asynq.FatalLevel})
+	j.scheduler = asynq.NewSchedulerFromRedisClient(j.redis, &asynq.SchedulerOpts{Logger: asynqLogger{services.Log}, LogLevel: asynq.FatalLevel})
 	task := asynq.NewTask(typeJanitor, []byte("{}"), asynq.Queue(queueJanitor), asynq.Unique(interval), asynq.MaxRetry(0))
 	if _, err := j.scheduler.Register("@every "+interval.String(), task); err != nil {
 		return nil, err
@@ -49,7 +49,7 @@ func StartJanitor(ctx context.Context, relay Relay) (*Janitor, error) {
 		return nil // the next pass is the retry
 	}
 	var err error
-	j.server, err = startServer(relay.Backend, relay.Log, serverOptions{
+	j.server, err = startServer(services.Backend, services.Log, serverOptions{
 		queues: []string{queueJanitor}, concurrency: 1, scheduleCheck: time.Hour, handler: asynq.HandlerFunc(handler),
 	})
 	if err != nil {

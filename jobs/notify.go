@@ -40,18 +40,18 @@ func (d *Dispatcher) notify(ctx context.Context, notification turn.Notification)
 // A Notifier sends what the outbox owes. Each channel has an Asynq server of its own, so that a
 // receiver that hangs holds up no turn, no janitor and no other channel.
 type Notifier struct {
-	Relay
+	Services
 	servers []*server
 	cancel  context.CancelFunc
 	mending sync.WaitGroup
 }
 
 // StartNotifier starts sending on the channels whose secrets this process has. The caller must Close it.
-func StartNotifier(ctx context.Context, relay Relay, channels ...notify.Channel) (*Notifier, error) {
-	n := &Notifier{Relay: relay}
+func StartNotifier(ctx context.Context, services Services, channels ...notify.Channel) (*Notifier, error) {
+	n := &Notifier{Services: services}
 	ctx, n.cancel = context.WithCancel(context.WithoutCancel(ctx))
 	for _, channel := range channels {
-		server, err := startServer(relay.Backend, relay.Log, serverOptions{
+		server, err := startServer(services.Backend, services.Log, serverOptions{
 			queues: []string{prefixNotify + channel.Name()}, concurrency: sendsAtOnce, scheduleCheck: firstResend, retryDelay: resendDelay,
 			handler: asynq.HandlerFunc(func(ctx context.Context, task *asynq.Task) error { return n.send(ctx, channel, task) }),
 		})

@@ -23,8 +23,8 @@ import (
 	"github.com/oar-relay/oar/internal/workspace"
 )
 
-// Relay is what a worker and a janitor are part of.
-type Relay struct {
+// Services are what the worker, the janitor and the notifier of one process share.
+type Services struct {
 	Config     *config.Config
 	Backend    store.Backend
 	Store      *store.Store
@@ -43,7 +43,7 @@ type Site struct {
 
 // A Worker takes turns from its own queue and its pool's, and runs them.
 type Worker struct {
-	Relay
+	Services
 	id         string
 	sessions   *session.Manager
 	workspaces *workspace.Manager
@@ -67,18 +67,18 @@ type Worker struct {
 const handlerLimit = 1 << 16
 
 // StartWorker registers a worker and starts taking turns. The caller must Shutdown it.
-func StartWorker(ctx context.Context, relay Relay, site Site) (*Worker, error) {
-	id := relay.Config.Pool + "-" + store.Nonce()[:6]
-	relay.Log = relay.Log.With("worker", id)
+func StartWorker(ctx context.Context, services Services, site Site) (*Worker, error) {
+	id := services.Config.Pool + "-" + store.Nonce()[:6]
+	services.Log = services.Log.With("worker", id)
 	w := &Worker{
-		Relay: relay, id: id, workspaces: site.Workspaces, catalog: providers.NewCatalog(site.Drivers, site.Launcher),
+		Services: services, id: id, workspaces: site.Workspaces, catalog: providers.NewCatalog(site.Drivers, site.Launcher),
 		registering: make(chan struct{}, 1), connected: make(chan struct{}, 1),
-		registration: turn.Worker{ID: id, Pool: relay.Config.Pool, Process: proc.Self(), Concurrency: relay.Config.Concurrency, StartedAt: relay.Store.Now()},
+		registration: turn.Worker{ID: id, Pool: services.Config.Pool, Process: proc.Self(), Concurrency: services.Config.Concurrency, StartedAt: services.Store.Now()},
 	}
 	w.ctx, w.cancel = context.WithCancel(context.WithoutCancel(ctx))
 	w.sessions = session.NewManager(ctx, session.Options{
-		Worker: id, Store: relay.Store, Drivers: site.Drivers, Workspaces: site.Workspaces, Tools: site.Tools,
-		Launcher: site.Launcher, Observe: w.catalog.Observe, Concurrency: relay.Config.Concurrency, MaxAgents: relay.Config.AgentLimit(), Log: relay.Log,
+		Worker: id, Store: services.Store, Drivers: site.Drivers, Workspaces: site.Workspaces, Tools: site.Tools,
+		Launcher: site.Launcher, Observe: w.catalog.Observe, Concurrency: services.Config.Concurrency, MaxAgents: services.Config.AgentLimit(), Log: services.Log,
 	})
 	w.loops.Go(func() {
 		w.Store.Listen(w.ctx, id, store.Inbox{Wake: w.sessions.Wake, WakeAll: w.onConnect, Answer: w.answer})
@@ -90,7 +90,7 @@ func StartWorker(ctx context.Context, relay Relay, site Site) (*Worker, error) {
 
 	err := w.beat(ctx)
 	if err == nil {
-		w.server, err = startServer(relay.Backend, relay.Log, serverOptions{
+		w.server, err = startServer(services.Backend, services.Log, serverOptions{
 			queues: w.queues(), slots: w.sessions.Capacity, concurrency: handlerLimit, scheduleCheck: time.Second, handler: asynq.HandlerFunc(w.handle),
 		})
 	}

@@ -1169,7 +1169,7 @@ type NewConversation struct {
 	// Ref The branch, tag or commit to start from. If absent, the repository's HEAD.
 	Ref string `json:"ref,omitempty"`
 
-	// Repo A git repository, as a path on the worker or a URL. The conversation gets a worktree and a branch of its own.
+	// Repo Anything that git clones, as a path on the worker or a URL, or a folder inside a repository on the worker. The conversation gets a worktree and a branch of its own.
 	Repo  string `json:"repo,omitempty"`
 	Title string `json:"title,omitempty"`
 

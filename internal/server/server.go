@@ -78,26 +78,26 @@ func Start(ctx context.Context, options Options) (*Server, error) {
 }
 
 func (s *Server) start(ctx context.Context, options Options) (err error) {
-	relay := jobs.Relay{Config: options.Config, Backend: options.Backend, Log: options.Log}
-	relay.Dispatcher = jobs.NewDispatcher(options.Backend, options.Log)
-	s.closeLater(relay.Dispatcher.Close)
+	services := jobs.Services{Config: options.Config, Backend: options.Backend, Log: options.Log}
+	services.Dispatcher = jobs.NewDispatcher(options.Backend, options.Log)
+	s.closeLater(services.Dispatcher.Close)
 	s.Store, err = store.Open(ctx, store.Options{
-		Backend: options.Backend, Rules: options.Config.Rules(providers.Traits()), Committed: relay.Dispatcher.Committed, Log: options.Log,
+		Backend: options.Backend, Rules: options.Config.Rules(providers.Traits()), Committed: services.Dispatcher.Committed, Log: options.Log,
 	})
 	if err != nil {
 		return err
 	}
 	s.closeLater(s.Store.Close)
-	relay.Store = s.Store
+	services.Store = s.Store
 
 	// The janitor comes before the worker, as its first pass takes back a dead predecessor's turns.
-	janitor, err := jobs.StartJanitor(ctx, relay)
+	janitor, err := jobs.StartJanitor(ctx, services)
 	if err != nil {
 		return err
 	}
 	s.closeLater(func() error { janitor.Close(); return nil })
 
-	push, err := s.startNotifier(ctx, relay, options)
+	push, err := s.startNotifier(ctx, services, options)
 	if err != nil {
 		return err
 	}
@@ -109,7 +109,7 @@ func (s *Server) start(ctx context.Context, options Options) (err error) {
 		serve = s.prepareAPI(options, push)
 	}
 	if options.Drivers != nil {
-		if err := s.startWorker(ctx, relay, options); err != nil {
+		if err := s.startWorker(ctx, services, options); err != nil {
 			return err
 		}
 	}
@@ -121,7 +121,7 @@ func (s *Server) start(ctx context.Context, options Options) (err error) {
 
 // startNotifier sends on each channel whose secret the process has, so that a worker can go on
 // while no API runs. Only an API's configuration decides who is notified.
-func (s *Server) startNotifier(ctx context.Context, relay jobs.Relay, options Options) (*notify.Push, error) {
+func (s *Server) startNotifier(ctx context.Context, services jobs.Services, options Options) (*notify.Push, error) {
 	c := options.Config
 	push, pushErr := notify.NewPush(notify.PushOptions{
 		Store: s.Store, Token: c.Token, PublicURL: c.PublicURL, SignedIn: functions.SignedIn(s.Store), Transport: options.Outbound,
@@ -143,20 +143,20 @@ func (s *Server) startNotifier(ctx context.Context, relay jobs.Relay, options Op
 	if len(c.WebhookURLs) > 0 {
 		channels = append(channels, webhooks)
 	}
-	notifier, err := jobs.StartNotifier(ctx, relay, channels...)
+	notifier, err := jobs.StartNotifier(ctx, services, channels...)
 	if err == nil {
 		s.closeLater(func() error { notifier.Close(); return nil })
 	}
 	return push, err
 }
 
-func (s *Server) startWorker(ctx context.Context, relay jobs.Relay, options Options) (err error) {
+func (s *Server) startWorker(ctx context.Context, services jobs.Services, options Options) (err error) {
 	site := jobs.Site{Drivers: options.Drivers, Workspaces: workspace.New(options.Config.WorkspacesDir, options.Launcher.Environ()), Launcher: options.Launcher}
 	if options.Tools != nil {
 		site.Tools = relaytool.Serve(options.Tools, s.Store)
 		s.closeLater(site.Tools.Close)
 	}
-	if s.Worker, err = jobs.StartWorker(ctx, relay, site); err != nil {
+	if s.Worker, err = jobs.StartWorker(ctx, services, site); err != nil {
 		return err
 	}
 	s.stops = append(s.stops, func(grace context.Context) error { s.Worker.Shutdown(grace); return nil })

@@ -61,8 +61,7 @@ func (s *session) eachLaunchTimer(add func(timer)) {
 func (s *session) launched() {
 	s.live.ready = true
 	if s.live.remade {
-		s.notice("The workspace " + s.live.folder + " was gone or damaged, so the relay made it again. " +
-			"What was committed on the conversation's branch is there; other files of earlier turns may not be.")
+		s.notice("The workspace " + s.live.folder + " was gone or damaged, so the relay made it again. Work that was not committed may be missing.")
 	}
 	if a := s.attempt; a != nil && !a.prompted {
 		s.prepare()

@@ -15,7 +15,7 @@ func (s *Store) Apply(ctx context.Context, id string, command turn.Command) (*tu
 	if err != nil {
 		return nil, err
 	}
-	snap := s.recall(id, command)
+	snap := s.firstSnapshot(id, command)
 	var outcome *turn.Outcome
 	result := conflicted
 	for result == conflicted && err == nil {
@@ -43,7 +43,7 @@ func (s *Store) try(ctx context.Context, snap *snapshot, command turn.Command) (
 		writes  []Write
 		nonce   = Nonce()
 	)
-	defer func() { snap.recalled = false }()
+	defer func() { snap.cached = false }()
 	err := s.inspect(ctx, snap, func(state *turn.State) error {
 		view, err := s.viewAt(ctx, snap.epoch)
 		if err != nil {
@@ -57,7 +57,7 @@ func (s *Store) try(ctx context.Context, snap *snapshot, command turn.Command) (
 		writes, err = writesOf(outcome, snap)
 	}
 	switch {
-	case len(writes) == 0 && snap.recalled: // only a commit would show whether the snapshot was current
+	case len(writes) == 0 && snap.cached: // only a commit would show whether the snapshot was current
 		return nil, conflicted, nil
 	case len(writes) == 0:
 		return outcome, unchanged, err
@@ -70,7 +70,7 @@ func (s *Store) try(ctx context.Context, snap *snapshot, command turn.Command) (
 		return nil, unchanged, err
 	}
 	if c.result == committed && !outcome.Deleted {
-		s.remember(snap, outcome.State, c)
+		s.cache(snap, outcome.State, c)
 	}
 	return outcome, c.result, nil
 }

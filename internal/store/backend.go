@@ -71,8 +71,8 @@ const Timeout = 3 * time.Second
 
 type patientKey struct{}
 
-// patient marks a call that has to go through however long it takes, as it is already on disk.
-func patient(ctx context.Context) context.Context {
+// withoutTimeout marks a call that has to go through however long it takes, as it is already on disk.
+func withoutTimeout(ctx context.Context) context.Context {
 	return context.WithValue(context.WithoutCancel(ctx), patientKey{}, true)
 }
 
@@ -137,7 +137,7 @@ func (s *Store) writeWith(ctx context.Context, writes []Write, commands ...comma
 		if err := s.journal.Save(writes); err != nil {
 			return err
 		}
-		ctx = patient(ctx)
+		ctx = withoutTimeout(ctx)
 	}
 	pipe := s.redis.TxPipeline()
 	for _, command := range append(commandsOf(writes), commands...) {

@@ -58,7 +58,7 @@ func (s *Store) prepareCommit(snap *snapshot, nonce string, outcome *turn.Outcom
 		}
 		c.commands = []command{head}
 	}
-	c.commands = slices.Concat(c.commands, commandsOf(c.durable), before.changeTo(after, id), tally(outcome))
+	c.commands = slices.Concat(c.commands, commandsOf(c.durable), before.changeTo(after, id), countMilestones(outcome))
 	if before.fence != after.fence && before.fence != "" {
 		c.commands = append(c.commands, command{"DEL", prefixReply + id})
 		c.durable = append(c.durable, Write{Key: key, Field: fieldPartial})
@@ -88,7 +88,7 @@ func (s *Store) commit(c *commit) error {
 //
 // KEYS: relay, deadlines
 // ARGV: channel, the prefixes of conversation, reply, log and old log, the number of commits,
-// then for each: conversation id, expected nonce, new nonce, epoch, 1 if it was recalled, a field
+// then for each: conversation id, expected nonce, new nonce, epoch, 1 if it was cached, a field
 // that must not exist, events, rest of the events after the streaming reply (or empty),
 // then each command as its length and its words.
 // Result: a commitResult for each.
@@ -99,11 +99,11 @@ local last = first + step * (tonumber(ARGV[6]) - 1)
 local conflicted, committed, committedLate, heldUp = 0, 1, 2, 3
 local results, latest, conflict, resent = {}, {}, false, false
 for i = first, last, step do
-	local id, expected, nonce, readEpoch, recalled, absent = unpack(ARGV, i, i + 5)
+	local id, expected, nonce, readEpoch, cached, absent = unpack(ARGV, i, i + 5)
 	local found = redis.call('HMGET', ARGV[2] .. id, 'rev', 'event', absent)
 	local revision, late = found[1] or '', epoch ~= readEpoch
 	local result = late and committedLate or committed
-	if string.sub(revision, 1, #nonce) ~= expected or found[3] or late and recalled == '1' then
+	if string.sub(revision, 1, #nonce) ~= expected or found[3] or late and cached == '1' then
 		result, conflict = conflicted, true
 		-- It is all or none, so one nonce that is there shows that this whole call has run before.
 		resent = resent or string.find(revision, nonce, 1, true)
@@ -153,14 +153,14 @@ return results`)
 func (s *Store) commitBatch(batch []*commit) error {
 	ctx := s.ctx
 	if s.journal != nil {
-		ctx = patient(ctx)
+		ctx = withoutTimeout(ctx)
 	}
 	for len(batch) > 0 {
 		args := append(s.scriptArgs(48*len(batch)), len(batch))
 		var commands []command
 		for _, c := range batch {
 			revision := c.snap.values[fieldRevision]
-			args = append(args, c.snap.id, revision[:min(len(revision), nonceLength)], c.nonce, c.snap.epoch, c.snap.recalled, c.snap.presumedAbsent, c.events.head, c.events.tail)
+			args = append(args, c.snap.id, revision[:min(len(revision), nonceLength)], c.nonce, c.snap.epoch, c.snap.cached, c.snap.presumedAbsent, c.events.head, c.events.tail)
 			commands = append(commands, c.commands...)
 		}
 		for _, command := range combined(commands) {

@@ -22,9 +22,9 @@ const (
 	partSum = "sum"
 )
 
-// tally returns the commands that count an outcome's milestones. They run in its commit, so each is
+// countMilestones returns the commands that count an outcome's milestones. They run in its commit, so each is
 // counted once, whichever process made it and however that process ends.
-func tally(outcome *turn.Outcome) (commands []command) {
+func countMilestones(outcome *turn.Outcome) (commands []command) {
 	add := func(measure, label, part string, n int) {
 		commands = append(commands, command{"HINCRBY", keyMetrics, measure + " " + outcome.State.Provider + " " + label + " " + part, n})
 	}
@@ -108,7 +108,7 @@ func (h *Histogram) with(part string, n int) *Histogram {
 		h.Sum = float64(n) / 1000
 		return h
 	}
-	bucket, _ := strconv.ParseFloat(part, 64) // only tally writes it
+	bucket, _ := strconv.ParseFloat(part, 64) // only countMilestones writes it
 	count := uint64(max(n, 0))
 	h.Count += count
 	for _, bound := range Bounds {

@@ -53,8 +53,8 @@ func (r *recent) clear() {
 	r.snapshots = nil
 }
 
-// remember keeps the state, and the message that runs or is next.
-func (s *Store) remember(snap *snapshot, state *turn.State, c *commit) {
+// cache keeps the state, and the message that runs or is next.
+func (s *Store) cache(snap *snapshot, state *turn.State, c *commit) {
 	if s.journal != nil { // a journal cannot take back a commit that conflicts
 		return
 	}
@@ -71,9 +71,9 @@ func (s *Store) remember(snap *snapshot, state *turn.State, c *commit) {
 	s.recent.put(&snapshot{id: snap.id, values: values, epoch: snap.epoch, readAt: snap.readAt, skew: snap.skew}, state.Seat.Worker)
 }
 
-// recall returns the snapshot to try a command on first. It names what the command is likely to
+// firstSnapshot returns the snapshot to try a command on first. It names what the command is likely to
 // read, which saves a round trip if it has to be fetched.
-func (s *Store) recall(id string, command turn.Command) *snapshot {
+func (s *Store) firstSnapshot(id string, command turn.Command) *snapshot {
 	snap := newSnapshot(id)
 	var receipt string
 	if reader, ok := command.(turn.Reader); ok {
@@ -92,7 +92,7 @@ func (s *Store) recall(id string, command turn.Command) *snapshot {
 	if age := time.Since(last.readAt); age >= 0 && age < recentFor {
 		snap.values, snap.epoch, snap.readAt, snap.skew = last.values, last.epoch, last.readAt, last.skew
 		snap.now = last.readAt.Add(age + last.skew).UTC()
-		snap.recalled, snap.presumedAbsent = true, receipt
+		snap.cached, snap.presumedAbsent = true, receipt
 		if receipt != "" {
 			snap.values[receipt] = ""
 		}

@@ -17,7 +17,7 @@ import (
 
 // restore rebuilds all that a journal does not keep, from the conversations that it does.
 func (s *Store) restore(ctx context.Context) error {
-	ctx = patient(ctx)
+	ctx = withoutTimeout(ctx)
 	keys, err := s.redis.Keys(ctx, prefixConversation+"*").Result()
 	if err != nil {
 		return err

@@ -30,9 +30,9 @@ type snapshot struct {
 	readAt time.Time
 	skew   time.Duration
 
-	// recalled says that the values are this process's last commit, and that nothing was fetched.
+	// cached says that the values are this process's last commit, and that nothing was fetched.
 	// Of presumedAbsent, that commit knew nothing.
-	recalled       bool
+	cached         bool
 	presumedAbsent string
 
 	missed   bool
@@ -47,7 +47,7 @@ func newSnapshot(id string, fields ...string) *snapshot {
 // inspect calls use until a call has had everything that it read. use may change what it is given.
 func (s *Store) inspect(ctx context.Context, snap *snapshot, use func(*turn.State) error) error {
 	for {
-		if !snap.recalled || snap.missed {
+		if !snap.cached || snap.missed {
 			if err := s.fetch(ctx, snap); err != nil {
 				return err
 			}
@@ -86,7 +86,7 @@ func (s *Store) fetch(ctx context.Context, snap *snapshot) error {
 		snap.values[snap.fields[i]], _ = value.(string) // nil for a field that does not exist
 	}
 	snap.reply, snap.epoch, snap.now = reply.Val(), epoch.Val(), now.Val().UTC()
-	snap.readAt, snap.recalled, snap.presumedAbsent = time.Now().Round(0), false, ""
+	snap.readAt, snap.cached, snap.presumedAbsent = time.Now().Round(0), false, ""
 	snap.skew = snap.now.Sub(snap.readAt)
 	s.skew.Store(int64(snap.skew))
 	return nil

@@ -155,7 +155,7 @@ func (g *stage) saveWhole(ctx context.Context, commands []command) (added bool, 
 	if err := g.store.journal.Save(g.pending); err != nil {
 		return false, err
 	}
-	ctx = patient(ctx)
+	ctx = withoutTimeout(ctx)
 	pipe := g.store.redis.TxPipeline()
 	for _, command := range append(combined(commandsOf(g.pending)), commands...) {
 		pipe.Do(ctx, command...)

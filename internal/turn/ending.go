@@ -146,7 +146,7 @@ func (m *machine) end() {
 
 	m.decide(message, turn)
 	if message.Final() && !turn.ForCards {
-		m.tally(message)
+		m.countTurn(message)
 	}
 	after := turn.Ending.Aftermath
 	// A turn that the agent began by itself cannot run ahead of a retry.
@@ -192,8 +192,8 @@ func (m *machine) succeed(message *Message, turn *Turn) {
 	message.Notice = notice
 }
 
-// tally takes note of a turn that has ended for good.
-func (m *machine) tally(message *Message) {
+// countTurn takes note of a turn that has ended for good.
+func (m *machine) countTurn(message *Message) {
 	m.reach(Milestone{Kind: TurnEnded, Message: message})
 	m.Totals.Turns++
 	m.LastTurn, m.UpdatedAt = message.State, m.env.Now

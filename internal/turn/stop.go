@@ -22,7 +22,7 @@ func (c Stop) apply(m *machine) error {
 		if last := len(message.Earlier) - 1; last >= 0 {
 			message.Reply = message.Earlier[last].Reply
 		}
-		m.tally(message)
+		m.countTurn(message)
 	case message.Final():
 		return Refuse(Conflict, "This turn has already ended.")
 	case message.Withdrawable:

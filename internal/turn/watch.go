@@ -102,7 +102,7 @@ func (m *machine) watches(now time.Time) []watch {
 	}
 	excused := turn.Excused
 	if len(turn.Awaits) > 0 {
-		excused += MaxRelayWait // the wait is settled when it ends, and the worker ends it by then
+		excused += MaxRelayWait // the wait is counted when it ends, and the worker ends it by then
 	}
 	switch {
 	case maxTurn == 0:

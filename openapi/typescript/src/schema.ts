@@ -1078,7 +1078,7 @@ export interface components {
             provider: string;
             /** @description The branch, tag or commit to start from. If absent, the repository's HEAD. */
             ref?: string;
-            /** @description A git repository, as a path on the worker or a URL. The conversation gets a worktree and a branch of its own. */
+            /** @description Anything that git clones, as a path on the worker or a URL, or a folder inside a repository on the worker. The conversation gets a worktree and a branch of its own. */
             repo?: string;
             title?: string;
             /**
