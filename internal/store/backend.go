@@ -69,15 +69,15 @@ func Redis(rawURL string) (Backend, error) {
 // Timeout bounds each call to Redis, its retries included, so that an outage is an error and not a hang.
 const Timeout = 3 * time.Second
 
-type patientKey struct{}
+type noTimeoutKey struct{}
 
 // withoutTimeout marks a call that has to go through however long it takes, as it is already on disk.
 func withoutTimeout(ctx context.Context) context.Context {
-	return context.WithValue(context.WithoutCancel(ctx), patientKey{}, true)
+	return context.WithValue(context.WithoutCancel(ctx), noTimeoutKey{}, true)
 }
 
 func bounded(ctx context.Context) (context.Context, context.CancelFunc) {
-	if ctx.Value(patientKey{}) != nil {
+	if ctx.Value(noTimeoutKey{}) != nil {
 		return ctx, func() {}
 	}
 	return context.WithTimeout(ctx, Timeout)
