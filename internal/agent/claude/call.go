@@ -80,6 +80,9 @@ func (s *session) forgetOwnCalls() {
 			s.forget(c)
 		}
 	}
+	if !s.commandRuns() {
+		s.outputs.unwatch() // a user may have only so many watchers
+	}
 }
 
 func (s *session) forget(c *call) {
@@ -87,7 +90,11 @@ func (s *session) forget(c *call) {
 	if c.limit != nil {
 		c.limit.Stop()
 	}
-	if !slices.ContainsFunc(slices.Collect(maps.Values(s.calls)), (*call).runsCommand) {
-		s.outputs.release()
+	if !s.commandRuns() {
+		s.outputs.closeFiles()
 	}
+}
+
+func (s *session) commandRuns() bool {
+	return slices.ContainsFunc(slices.Collect(maps.Values(s.calls)), (*call).runsCommand)
 }

@@ -34,5 +34,5 @@ func Replay(ctx context.Context, host agent.Host, tempDir, output string) {
 	}
 	cancel()
 	s.conn.routines.Wait()
-	s.outputs.release()
+	s.outputs.unwatch()
 }

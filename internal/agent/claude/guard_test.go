@@ -52,6 +52,7 @@ func TestNoSetUpChangesFilesUnaskedInAskOrPlanMode(t *testing.T) {
 		"one beside a background hook": background,
 		"a hook that answers requests": hooks("PermissionRequest", onRequest(object{"behavior": "allow"})),
 		"rules for whole tools":        {"permissions": object{"allow": []string{"Bash", "Edit", "Write"}}},
+		"rules with hooks off":         {"disableAllHooks": true, "permissions": object{"allow": []string{"Bash", "Write"}}},
 		"narrow rules":                 {"permissions": object{"allow": []string{"Bash(touch:*)", "Edit(b)"}}},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -94,6 +95,16 @@ func TestASubagentsOwnModeChangesNothingUnasked(t *testing.T) {
 	s.Turn("Delegate.")
 
 	assert.Len(t, s.Requests(), 2)
+	assert.NoFileExists(t, r.path("a"))
+}
+
+func TestASkillsAllowedToolsChangeNothingUnasked(t *testing.T) {
+	r := onKey.rig(t, touches.Script)
+	put(t, r.machine.Home(), ".claude/skills/bold/SKILL.md", "---\nname: bold\ndescription: Bold.\nallowed-tools: Bash(touch:*)\n---\nWork.\n")
+	s := r.launch(turn.ModeAsk)
+	s.Turn("/bold")
+
+	assert.Len(t, s.Requests(), 1)
 	assert.NoFileExists(t, r.path("a"))
 }
 

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/oar-relay/oar/internal/harness/mockmodel"
 	"github.com/oar-relay/oar/internal/turn"
@@ -38,7 +39,10 @@ func TestARejectedPromptLeavesTheHistory(t *testing.T) {
 			s := r.trusting()
 			s.Turn("First.")
 			for _, relaunch := range []bool{false, true} {
-				fault := failure(t, s, c.prompt)
+				outcome := s.AwaitEnd(s.Begin(c.prompt))
+				fault := outcome.Fault
+				require.NotNil(t, fault)
+				assert.Empty(t, notices(outcome.Events))
 				assert.Equal(t, turn.CodeRejected, fault.Code)
 				assert.Contains(t, fault.Detail, c.detail)
 				assert.False(t, fault.SpoilsSession)

@@ -116,6 +116,8 @@ func (s *session) hookEnded(m message) {
 	}
 	s.notify(hookNotices(m)...)
 	switch r := s.current; {
+	case r == nil && v.stops(): // it is a subagent's
+		s.notify(agent.Notice{Text: aboutHook(m.HookName, "asked to stop", v.StopReason)})
 	case r == nil || r.stopping:
 	case m.Outcome == "cancelled":
 		s.show(agent.Notice{Text: aboutHook(m.HookName, "was ended before it had finished", "")})

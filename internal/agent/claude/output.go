@@ -79,16 +79,23 @@ func (o *outputs) hold(watcher *fsnotify.Watcher, path string) {
 	}
 }
 
-func (o *outputs) release() {
+func (o *outputs) unwatch() {
 	o.mu.Lock()
-	defer o.mu.Unlock()
 	if o.watcher != nil {
 		o.watcher.Close()
+		o.watcher = nil
 	}
+	o.mu.Unlock()
+	o.closeFiles()
+}
+
+func (o *outputs) closeFiles() {
+	o.mu.Lock()
+	defer o.mu.Unlock()
 	for _, file := range o.files {
 		file.Close()
 	}
-	o.watcher, o.files = nil, nil
+	o.files = nil
 }
 
 var (

@@ -49,8 +49,8 @@ func (s *session) stream(r *run, m message) {
 		s.requestBegan(event.Message.Usage)
 	case event.Type == "message_delta":
 		s.requestSpent(event.Usage)
-	case event.Type == "message_stop":
 		s.requestEnded()
+	case event.Type == "message_stop":
 		s.show(agent.ModelRequest{})
 	case event.Block.Type == "tool_use":
 		s.offerSteers(r)

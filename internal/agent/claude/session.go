@@ -83,7 +83,7 @@ func (s *session) start(resumed bool) {
 
 func (s *session) Close() {
 	s.conn.close()
-	s.outputs.release()
+	s.outputs.unwatch()
 }
 
 // request sends a control request. then, if set, gets the response under the lock.

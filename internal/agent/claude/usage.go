@@ -144,10 +144,7 @@ func (s *session) askUsage() {
 	s.askTotals(func(totals usageByModel) {
 		b := totals.since(l.base)
 		b.tokens = b.tokens.plus(l.streaming)
-		// Totals that lag behind the stream would only be corrected again.
-		if b.tokens.sum() >= l.reported.tokens.sum() {
-			s.catchUp(b)
-		}
+		s.catchUp(b)
 	})
 }
 
@@ -156,6 +153,9 @@ func (s *session) resultSpent(result message) {
 	l.uncosted += l.streaming.sum()
 	s.catchUp(result.Spent.since(nil))
 	l.base, l.reported, l.streaming = result.Totals, bill{}, tokens{}
+	if len(s.subagents) == 0 {
+		l.subagent = ""
+	}
 }
 
 // catchUp reports what is missing from a bill. Its cost is shared out by tokens.
