@@ -21,7 +21,7 @@ func (r *rig) claudeHook(event, command string) {
 	r.t.Helper()
 	settings, err := json.Marshal(object{"hooks": object{event: []object{{"hooks": []object{{"type": "command", "command": command}}}}}})
 	require.NoError(r.t, err)
-	put(r.t, filepath.Join(r.host.Machine.Home(), ".claude", "settings.json"), string(settings))
+	put(r.t, filepath.Join(r.host.Home(), ".claude", "settings.json"), string(settings))
 }
 
 func TestClaudesFollowUpIsNoPartOfTheNextMessage(t *testing.T) {
@@ -75,14 +75,14 @@ func TestClaudeGivesBackACancelledSteer(t *testing.T) {
 	c := r.open(turn.ModeAutopilot)
 	host := c.Send("Row on.")
 	c.AwaitTool(host)
-	left := steer(c, "Turn left!")
+	left := steer(c, "Belay that!")
 	c.Act("cancel", left)
 	c.Reach(left, turn.Cancelled)
 	put(t, r.path("go"), "")
 	c.Reach(host, turn.Done)
 	say(c, "Next.")
 
-	assert.NotContains(t, r.lastRequest().Text, "Turn left!")
+	assert.NotContains(t, r.lastRequest().Text, "Belay that!")
 }
 
 func TestAMessageThatClaudesHookBlocksFailsWithItsReason(t *testing.T) {
