@@ -54,7 +54,7 @@ func TestACardThatNobodyAnswersGrantsNothing(t *testing.T) {
 	r := start(t, play{"Scuttle her.": {bash("touch sunk")}})
 	c := r.open(turn.ModeAgent)
 	c.Update(object{"card_timeout_seconds": 1})
-	message := say(c, "Scuttle her.")
+	message := c.Reach(c.Queue("Scuttle her."), turn.Failed)
 
 	require.Len(t, message.Cards, 1)
 	assert.Equal(t, turn.Unanswered, message.Cards[0].Answer.Verdict)
