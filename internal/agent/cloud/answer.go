@@ -20,15 +20,16 @@ func (a *attempt) answerCalls(ctx context.Context, t *remoteTurn) {
 			ctx, withdraw := context.WithCancel(ctx)
 			a.answering[id] = withdraw
 			c := *open
-			a.helpers.Go(func() { a.deliver(ctx, a.answer(ctx, c)) })
+			task := t.taskOf(c)
+			a.helpers.Go(func() { a.deliver(ctx, a.answer(ctx, c, task)) })
 		}
 	}
 }
 
-func (a *attempt) answer(ctx context.Context, c call) object {
+func (a *attempt) answer(ctx context.Context, c call, task string) object {
 	switch {
 	case !c.custom():
-		answer := a.host.Ask(ctx, turn.Request{Kind: turn.CardPermission, Permission: c.permission()})
+		answer := a.host.Ask(ctx, turn.Request{Kind: turn.CardPermission, Permission: c.permission(), Subagent: task})
 		if answer.Verdict != turn.Allowed {
 			return c.refusal(answer.Text)
 		}

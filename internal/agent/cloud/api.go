@@ -83,7 +83,7 @@ func (a *api) do(ctx context.Context, path string, query url.Values, body any) (
 	}
 	if response.StatusCode >= http.StatusMultipleChoices {
 		defer response.Body.Close()
-		return nil, readRefusal(response, a.key)
+		return nil, readRefusal(response)
 	}
 	return response, nil
 }
@@ -157,14 +157,18 @@ func (a *api) createSession(ctx context.Context, agentID, environmentID string) 
 }
 
 type remoteSession struct {
-	Status     string `json:"status"`
-	ArchivedAt string `json:"archived_at"`
-	Usage      struct {
-		// Cost is the session's so far, at list prices. It is absent until the service tracks it.
-		Cost *struct {
-			Cents int64 `json:"amount,string"`
-		} `json:"list_cost"`
-	} `json:"usage"`
+	Status     string       `json:"status"`
+	ArchivedAt string       `json:"archived_at"`
+	Usage      sessionUsage `json:"usage"`
+}
+
+type sessionUsage struct {
+	// Cost is the session's so far, at list prices. It is absent until the service tracks it.
+	Cost *cost `json:"list_cost"`
+}
+
+type cost struct {
+	Cents int64 `json:"amount,string"`
 }
 
 func sessionPath(id string) string { return "sessions/" + url.PathEscape(id) }

@@ -21,13 +21,12 @@ const (
 	restTimeout = 30 * time.Second
 	// startTimeout is how long a message may stay queued. The service can drop one unannounced.
 	startTimeout = 5 * time.Minute
-	// costTimeout keeps a figure from holding up the end of a turn.
-	costTimeout = 2 * time.Second
 )
 
 var (
-	errStopped      = errors.New("the turn was stopped")
-	errNeverStarted = turn.Faultf(turn.CodeAgentError, "Claude Cloud did not take up the message within %.0f minutes.", startTimeout.Minutes())
+	errStopped              = errors.New("the turn was stopped")
+	errInterruptedElsewhere = turn.Faultf(turn.CodeCutShort, "The remote turn was interrupted, and not by the relay.")
+	errNeverStarted         = turn.Faultf(turn.CodeAgentError, "Claude Cloud did not take up the message within %.0f minutes.", startTimeout.Minutes())
 )
 
 // An attempt is one try at a message. It sends the message, unless an earlier attempt has, and
@@ -69,7 +68,7 @@ func (a *attempt) run(ctx context.Context) agent.Event {
 		a.interrupt()
 	case errors.Is(err, errOutage):
 		ended.Fault = turn.Faultf(turn.CodeAgentError, "The relay lost sight of the remote turn: %v.", err)
-		return ended // the attempt that follows the turn to its end reports all of its usage
+		return ended
 	case errors.Is(err, errNeverStarted):
 		a.interrupt()
 		ended.Fault = errNeverStarted
@@ -78,11 +77,12 @@ func (a *attempt) run(ctx context.Context) agent.Event {
 		return ended
 	default:
 		ended.Fault = a.remote.fault
+		if ended.Fault == nil && a.remote.interrupted {
+			ended.Fault = errInterruptedElsewhere
+		}
 	}
 	if a.remote != nil {
-		spent := a.remote.usage
-		spent.CostUSD = a.cost()
-		a.host.Emit(agent.Spent{Usage: spent})
+		a.account(a.remote.requests, a.finalCost())
 	}
 	return ended
 }
@@ -106,7 +106,7 @@ func (a *attempt) work(ctx context.Context) error {
 		if err := a.outwait(ctx, earlier); err != nil {
 			return err
 		}
-		if err := a.send(ctx, earlier.mark); err != nil {
+		if err := a.send(ctx, earlier); err != nil {
 			return err
 		}
 	}
@@ -154,12 +154,15 @@ func (a *attempt) stopAgain(ctx context.Context, earlier *remoteTurn) error {
 }
 
 // send does not try again. A request that fails may have arrived, and the next attempt finds out.
-func (a *attempt) send(ctx context.Context, mark string) error {
+func (a *attempt) send(ctx context.Context, earlier *remoteTurn) error {
 	state, err := a.api.session(ctx, a.id)
 	if err != nil {
 		return err
 	}
-	next := handle{Session: a.id, Message: a.prompt.MessageID, Mark: mark}
+	if a.handle.Message == a.prompt.MessageID {
+		a.account(earlier.requests, state.Usage.Cost) // what the last attempt spent unobserved
+	}
+	next := handle{Session: a.id, Model: a.handle.Model, Message: a.prompt.MessageID, Mark: earlier.mark}
 	if state.Usage.Cost != nil {
 		next.Cents = state.Usage.Cost.Cents
 	}
@@ -169,7 +172,7 @@ func (a *attempt) send(ctx context.Context, mark string) error {
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
-	a.remote = newRemoteTurn(mark, a.host.Emit)
+	a.remote = newRemoteTurn(earlier.mark, a.host.Emit)
 	a.remote.sent = true
 	// A stop waits for the answer, so that its interrupt cannot overtake the message.
 	return a.api.send(a.alive, a.id, userMessage(a.prompt.Full()))
@@ -182,6 +185,9 @@ func (a *attempt) follow(ctx context.Context, t *remoteTurn, done func() bool) e
 	began := time.Now()
 	restingSince := began
 	for !done() {
+		if t == a.remote {
+			a.account(t.requests, t.cost)
+		}
 		a.answerCalls(ctx, t)
 		wasBusy, runs := t.busy(), len(t.runs)
 		select {
@@ -226,14 +232,4 @@ func (a *attempt) interrupt() {
 	if err := a.api.send(a.alive, a.id, userInterrupt()); err != nil {
 		a.host.Emit(agent.Notice{Text: "The remote turn may go on until the next message. " + faultOf(err).Detail})
 	}
-}
-
-func (a *attempt) cost() *float64 {
-	ctx, cancel := context.WithTimeout(a.alive, costTimeout)
-	defer cancel()
-	state, _ := a.api.session(ctx, a.id)
-	if state.Usage.Cost == nil {
-		return nil
-	}
-	return new(float64(state.Usage.Cost.Cents-a.handle.Cents) / 100)
 }

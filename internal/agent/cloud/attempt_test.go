@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/oar-relay/oar/internal/agent"
 	"github.com/oar-relay/oar/internal/agent/agenttest"
 	"github.com/oar-relay/oar/internal/turn"
 )
@@ -235,5 +236,53 @@ func TestUsageAndCostCoverOneTurn(t *testing.T) {
 			InputTokens: new(int64(200)), OutputTokens: new(int64(20)),
 			CacheReadTokens: new(int64(14)), CacheWriteTokens: new(int64(6)), CostUSD: new(0.25),
 		}, turnCosting("275"))
+	})
+}
+
+func TestUsageIsReportedAsItComesAndOnceOverAllAttempts(t *testing.T) {
+	costing := func(cents string) object {
+		return object{"type": "session.usage", "usage": object{"list_cost": object{"amount": cents}}}
+	}
+	for name, unobserved := range map[string][]object{
+		"followed again": nil,
+		"sent again":     {failure("model_overloaded_error", "exhausted"), idle("retries_exhausted")},
+	} {
+		t.Run(name, func(t *testing.T) {
+			inWorld(t, func(t *testing.T, w *world) {
+				first := w.begin("Go.")
+				w.say("One.")
+				w.emit(costing("25"))
+				synctest.Wait()
+				before := w.Events().Usage()
+				assert.Equal(t, new(int64(100)), before.InputTokens)
+				assert.Equal(t, new(0.25), before.CostUSD)
+
+				w.Close()
+				w.say("Two.")
+				w.emit(unobserved...)
+				w.with(func() { w.state["usage"] = costing("50")["usage"] })
+				w.restart()
+				second := w.try(agenttest.Retry(first))
+				w.emit(costing("75"))
+				w.finish("Three.")
+
+				total := before.Plus(w.Finish(second.ID).Usage)
+				assert.Equal(t, new(int64(300)), total.InputTokens)
+				assert.Equal(t, new(0.75), total.CostUSD)
+			})
+		})
+	}
+}
+
+func TestRefusedCallFailsWhateverTheServiceMakesOfIt(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world) {
+		prompt := w.begin("Go.")
+		use := w.emit(toolUse("bash", object{"command": "make"}, "ask"))
+		synctest.Wait()
+		w.emit(toolResult(use, "Not run.", false))
+		w.finish("Done.")
+
+		ended := agenttest.All[agent.ToolEnded](w.Finish(prompt.ID).Events)
+		assert.Equal(t, []agent.ToolEnded{{ID: use, Output: agenttest.Refusal, Failed: true}}, ended)
 	})
 }

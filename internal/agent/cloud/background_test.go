@@ -88,10 +88,11 @@ func TestCardOfABackgroundRunHoldsItsTimeout(t *testing.T) {
 		w.beginRun()
 		use := toolUse("bash", object{"command": "make"}, "ask")
 		use["session_thread_id"] = "thread"
-		w.emit(use, idle("requires_action"))
+		w.emit(object{"type": "session.thread_created", "session_thread_id": "thread", "workflow_run_id": "run"}, use, idle("requires_action"))
 		w.pass(3 * time.Hour)
 
 		assert.Equal(t, "make", w.AwaitRequest().Permission.Command)
+		assert.Equal(t, "audit", w.AwaitRequest().Subagent)
 		assert.Empty(t, w.endings())
 	})
 }
@@ -104,6 +105,17 @@ func TestRunThatEndsWithoutAReplyEndsTheTurn(t *testing.T) {
 
 		assert.Len(t, w.endings(), 1)
 		assert.NotContains(t, w.notices(), "Send a message")
+	})
+}
+
+func TestRunThatFailsSaysWhy(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world) {
+		w.beginRun()
+		failed := runEnded()
+		failed["result"] = object{"type": "error", "error": object{"type": "timeout_error", "message": "It took too long."}}
+		w.emit(failed)
+
+		assert.Contains(t, w.notices(), "Background work failed (It took too long): audit")
 	})
 }
 

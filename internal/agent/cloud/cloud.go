@@ -74,28 +74,38 @@ func (d *driver) Launch(ctx context.Context, spec agent.Spec, host agent.Host) (
 		s.Close()
 		return nil, agent.Start{}, turn.Faultf(turn.CodeAgentError, "The relay's own tools are out of reach: %v.", err)
 	}
-	resumed, err := s.resume(ctx, spec.Handle)
+	s.handle.Model = &spec.Model
+	resumed, err := s.resume(ctx, spec)
 	if err == nil && s.id == "" {
+		host.Emit(agent.Launching{WaitsFor: "Claude Cloud to create a session"})
 		err = d.create(ctx, s, agentDefinition(cmp.Or(spec.Model, defaultModel), relayTools))
 	}
 	if err != nil {
 		s.Close()
 		return nil, agent.Start{}, faultOf(err)
 	}
+	host.Emit(agent.Launching{})
 	return s, agent.Start{Resumed: resumed}, nil
 }
 
 // resume takes up the remote session that a handle names, and says whether it knows the conversation.
-// Only a session that is over is given up: one that cannot be reached may still be at work.
-func (s *session) resume(ctx context.Context, stored string) (bool, error) {
+// It gives up one that is over or has another model, but none that cannot be reached: that may still be at work.
+func (s *session) resume(ctx context.Context, spec agent.Spec) (bool, error) {
 	var h handle
-	if readable := json.Unmarshal([]byte(stored), &h) == nil; !readable || h.Session == "" {
+	if readable := json.Unmarshal([]byte(spec.Handle), &h) == nil; !readable || h.Session == "" {
 		return false, nil
 	}
+	s.host.Emit(agent.Launching{WaitsFor: "Claude Cloud to find the conversation's session"})
 	_, err := s.api.session(ctx, h.Session)
 	if errors.Is(err, errSessionOver) {
 		return false, nil
 	}
+	if err == nil && h.Model != nil && *h.Model != spec.Model {
+		_ = s.api.send(ctx, h.Session, userInterrupt()) // most likely it is idle
+		s.host.Emit(agent.Notice{Text: "A remote session cannot change its model, so a new one goes on from the transcript. The files in the old one's sandbox stay there."})
+		return false, nil
+	}
+	h.Model = &spec.Model
 	s.id, s.handle = h.Session, h
 	if err != nil || h.Mark != "" {
 		return true, err

@@ -9,7 +9,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/oar-relay/oar/internal/agent"
-	"github.com/oar-relay/oar/internal/agent/agenttest"
 	"github.com/oar-relay/oar/internal/turn"
 )
 
@@ -53,6 +52,31 @@ func TestSessionIsResumedOnlyOnceItHasHadAMessage(t *testing.T) {
 		w.restart()
 		assert.True(t, w.Start.Resumed)
 		assert.Len(t, w.created("sessions"), 1)
+	})
+}
+
+func TestAnotherModelGetsANewSessionAndEmptyIsTheDefault(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world) {
+		require.NoError(t, w.launch(agent.Spec{Model: "other"}))
+		w.begin("Go.")
+		w.Close()
+		require.NoError(t, w.launch(agent.Spec{Model: "other", Handle: w.Handle()}))
+		assert.True(t, w.Start.Resumed)
+
+		w.restart()
+		assert.False(t, w.Start.Resumed)
+		assert.Contains(t, w.notices(), "cannot change its model")
+		sessions := w.created("sessions")
+		assert.Equal(t, sessions[0]["agent"], sessions[len(sessions)-1]["agent"])
+	})
+}
+
+func TestHandleWithoutAModelKeepsItsSession(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world) {
+		w.begin("Go.")
+		w.Close()
+		require.NoError(t, w.launch(agent.Spec{Model: "other", Handle: `{"session":"` + w.created("sessions")[0]["id"].(string) + `"}`}))
+		assert.True(t, w.Start.Resumed)
 	})
 }
 
@@ -107,11 +131,16 @@ func TestRemoteTurnFailsByItsCause(t *testing.T) {
 		events []object
 		want   turn.Code
 	}{
-		"no credit":         {[]object{failure("billing_error", "exhausted"), idle("retries_exhausted")}, turn.CodeNoBalance},
-		"no credit, fatal":  {[]object{failure("billing_error", "terminal"), {"type": "session.status_terminated"}}, turn.CodeNoBalance},
-		"overloaded":        {[]object{failure("model_overloaded_error", "exhausted"), idle("retries_exhausted")}, turn.CodeAgentError},
-		"budget reached":    {[]object{idle("budget_reached")}, turn.CodeRejected},
-		"the model refused": {[]object{idle("refusal")}, turn.CodeRejected},
+		"no credit":                  {[]object{failure("billing_error", "exhausted"), idle("retries_exhausted")}, turn.CodeNoBalance},
+		"no credit, fatal":           {[]object{failure("billing_error", "terminal"), {"type": "session.status_terminated"}}, turn.CodeNoBalance},
+		"overloaded":                 {[]object{failure("model_overloaded_error", "exhausted"), idle("retries_exhausted")}, turn.CodeAgentError},
+		"too many tool calls":        {[]object{failure("tool_use_limit_reached_error", "exhausted"), idle("retries_exhausted")}, turn.CodeCutShort},
+		"endless compaction":         {[]object{failure("compaction_limit_reached_error", "exhausted"), idle("retries_exhausted")}, turn.CodeRejected},
+		"a dead turn that ends well": {[]object{failure("unknown_error", "exhausted"), idle("end_turn")}, turn.CodeAgentError},
+		"a novel reason":             {[]object{idle("max_tokens")}, turn.CodeCutShort},
+		"interrupted elsewhere":      {[]object{userInterrupt(), idle("end_turn")}, turn.CodeCutShort},
+		"budget reached":             {[]object{idle("budget_reached")}, turn.CodeRejected},
+		"the model refused":          {[]object{idle("refusal")}, turn.CodeRejected},
 	} {
 		t.Run(name, func(t *testing.T) {
 			inWorld(t, func(t *testing.T, w *world) {
@@ -129,13 +158,13 @@ func TestRemoteTurnFailsByItsCause(t *testing.T) {
 func TestKeyThatIsRevokedMidTurnFailsAtOnce(t *testing.T) {
 	inWorld(t, func(t *testing.T, w *world) {
 		prompt := w.begin("Go.")
-		w.refuseWhere(everything, http.StatusUnauthorized, "revoked: "+agenttest.Key)
+		w.refuseWhere(everything, http.StatusUnauthorized, "revoked")
 		w.drop()
 		began := time.Now()
 		fault := w.AwaitEnd(prompt.ID).Fault
 
 		assert.Equal(t, turn.CodeBadKey, fault.Code)
-		assert.NotContains(t, fault.Detail, agenttest.Key)
+		assert.Contains(t, fault.Detail, "revoked")
 		assert.Less(t, time.Since(began), time.Second)
 	})
 }

@@ -21,12 +21,19 @@ type event struct {
 	Permission      string          `json:"evaluated_permission"`
 	ToolUseID       string          `json:"tool_use_id"`
 	CustomToolUseID string          `json:"custom_tool_use_id"`
+	// Result is a string in a confirmation, and an object at the end of a run.
+	Result      json.RawMessage `json:"result"`
+	DenyMessage string          `json:"deny_message"`
 
 	StopReason struct {
 		Type string `json:"type"`
 	} `json:"stop_reason"`
-	Error sessionError `json:"error"`
-	Usage struct {
+	Error       sessionError `json:"error"`
+	StopDetails struct {
+		Explanation string `json:"explanation"`
+	} `json:"stop_details"`
+	SessionUsage sessionUsage `json:"usage"`
+	Usage        struct {
 		Input      *int64 `json:"input_tokens"`
 		Output     *int64 `json:"output_tokens"`
 		CacheRead  *int64 `json:"cache_read_input_tokens"`
@@ -43,6 +50,24 @@ type event struct {
 	Delta     struct {
 		Content block `json:"content"`
 	} `json:"delta"`
+}
+
+func (e event) denies() bool { return string(e.Result) == `"deny"` }
+
+// runEnding says how a background run ended.
+func (e event) runEnding() string {
+	var result struct {
+		Type  string
+		Error sessionError
+	}
+	_ = json.Unmarshal(e.Result, &result) // one that gives no result has just ended
+	switch result.Type {
+	case "error":
+		return "failed (" + result.Error.String() + ")"
+	case "stopped":
+		return "was stopped"
+	}
+	return "ended"
 }
 
 type sessionError struct {

@@ -7,12 +7,15 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"regexp"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/oar-relay/oar/internal/turn"
 )
+
+var tooLong = regexp.MustCompile(`(?i)(prompt|input) is too long|context (window|length)`)
 
 // A refusal is an HTTP error from the service.
 type refusal struct {
@@ -23,7 +26,7 @@ type refusal struct {
 
 func (r *refusal) Error() string { return fmt.Sprintf("HTTP %d, %s", r.status, r.message) }
 
-func readRefusal(response *http.Response, key string) *refusal {
+func readRefusal(response *http.Response) *refusal {
 	var body struct {
 		Error sessionError `json:"error"`
 	}
@@ -32,7 +35,7 @@ func readRefusal(response *http.Response, key string) *refusal {
 	seconds, _ := strconv.ParseInt(response.Header.Get("Retry-After"), 10, 32)
 	return &refusal{
 		status:     response.StatusCode,
-		message:    strings.TrimSuffix(strings.ReplaceAll(message, key, "[key]"), "."),
+		message:    strings.TrimSuffix(message, "."),
 		retryAfter: time.Duration(seconds) * time.Second,
 	}
 }
@@ -71,21 +74,31 @@ func (e sessionError) String() string {
 }
 
 func (e sessionError) fault() *turn.Fault {
-	if e.Type == "billing_error" {
+	switch {
+	case e.Type == "billing_error":
 		return turn.Faultf(turn.CodeNoBalance, "The Anthropic account cannot pay for the turn (%v).", e)
+	case e.Type == "tool_use_limit_reached_error":
+		return turn.Faultf(turn.CodeCutShort, "The remote turn stopped at a limit before it had finished (%v).", e)
+	case e.Type == "compaction_limit_reached_error" || tooLong.MatchString(e.Message):
+		fault := turn.Faultf(turn.CodeRejected, "The conversation does not fit into the model (%v).", e)
+		fault.SpoilsSession = true // it keeps the message
+		return fault
 	}
 	return turn.Faultf(turn.CodeAgentError, "The remote turn failed (%v).", e)
 }
 
-// stopFault is nil if the reason for which a session went idle is no failure.
-func stopFault(reason string, last sessionError) *turn.Fault {
-	switch reason {
-	case "retries_exhausted":
-		return last.fault()
-	case "budget_reached":
+// stopFault is nil if a session went idle because its agent had finished.
+func stopFault(idle event, last sessionError) *turn.Fault {
+	switch reason := idle.StopReason.Type; {
+	case reason == "budget_reached":
 		return turn.Faultf(turn.CodeRejected, "The remote session has reached its spending limit.")
-	case "refusal":
-		return turn.Faultf(turn.CodeRejected, "The model refused to answer.")
+	case reason == "refusal":
+		return turn.Faultf(turn.CodeRejected, "%s", strings.TrimSpace("The model refused to answer. "+idle.StopDetails.Explanation))
+	case reason == "retries_exhausted" || last.Retry.Type == "exhausted":
+		return last.fault()
+	case reason == "end_turn" || reason == "":
+		return nil
+	default:
+		return turn.Faultf(turn.CodeCutShort, "The remote turn stopped before it had finished (%s).", reason)
 	}
-	return nil
 }

@@ -139,7 +139,7 @@ func TestAfterFiveMinutesGoneTheNextAttemptFollowsTheSameTurn(t *testing.T) {
 				require.NotNil(t, lost.Fault)
 				assert.Equal(t, turn.CodeAgentError, lost.Fault.Code)
 				assert.Contains(t, lost.Fault.Detail, "gone for 5 minutes")
-				assert.Zero(t, lost.Usage, "it would be counted twice")
+				assert.EqualValues(t, 100, *lost.Usage.InputTokens)
 
 				w.setIntercept(nil)
 				w.say("Two.")
@@ -149,7 +149,7 @@ func TestAfterFiveMinutesGoneTheNextAttemptFollowsTheSameTurn(t *testing.T) {
 
 				outcome := w.Finish(second.ID)
 				assert.Equal(t, "One.\n\nTwo.\n\nThree.", outcome.Text())
-				assert.EqualValues(t, 300, *outcome.Usage.InputTokens)
+				assert.EqualValues(t, 200, *outcome.Usage.InputTokens, "the first request counts once")
 				assert.Equal(t, []string{"Go."}, w.messages())
 				assert.Empty(t, w.sent("user.interrupt"))
 			})

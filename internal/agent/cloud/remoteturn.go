@@ -28,10 +28,14 @@ type remoteTurn struct {
 	over      bool
 	lastError sessionError
 	fault     *turn.Fault
-	usage     turn.Usage
+	// requests has what each model request spent, and cost is the latest word on the session's.
+	requests []turn.Usage
+	cost     *cost
 
 	calls map[string]*call
 	runs  map[string]string // the names of those that are open, by ID
+	// threads has the run that each thread works for.
+	threads map[string]string
 
 	// messageID is the message that is being written, and shown is how much of it was emitted.
 	messageID string
@@ -48,7 +52,7 @@ type call struct {
 func (c call) custom() bool { return c.Type == "agent.custom_tool_use" }
 
 func newRemoteTurn(mark string, emit func(agent.Event)) *remoteTurn {
-	return &remoteTurn{emit: emit, mark: mark, calls: map[string]*call{}, runs: map[string]string{}}
+	return &remoteTurn{emit: emit, mark: mark, calls: map[string]*call{}, runs: map[string]string{}, threads: map[string]string{}}
 }
 
 // finished says whether there is nothing more to wait for.
@@ -108,6 +112,10 @@ func (t *remoteTurn) trackSession(e event) {
 		t.interrupted = t.sent
 	case "session.error":
 		t.lastError = e.Error
+	case "session.thread_created":
+		t.threads[e.Thread] = e.RunID
+	case "session.usage":
+		t.cost = cmp.Or(e.SessionUsage.Cost, t.cost)
 	case "session.status_terminated", "session.deleted":
 		t.over = true
 		if t.lastError.Retry.Type == "terminal" {
@@ -119,6 +127,7 @@ func (t *remoteTurn) trackSession(e event) {
 func (t *remoteTurn) start() {
 	if t.sent && !t.started {
 		t.started, t.idle, t.resting, t.interrupted = true, false, false, false
+		t.lastError = sessionError{}
 	}
 }
 
@@ -133,17 +142,31 @@ func (t *remoteTurn) trackCalls(e event) {
 		if c := t.calls[e.ToolUseID]; c != nil {
 			c.due = false
 		}
-	case "agent.tool_result", "user.custom_tool_result":
-		id := cmp.Or(e.ToolUseID, e.CustomToolUseID)
-		if c := t.calls[id]; c != nil && c.Thread == "" && t.started {
-			t.emit(agent.ToolEnded{ID: id, Output: e.Content.text(), Failed: e.IsError})
+		if e.denies() {
+			t.endCall(e.ToolUseID, e.DenyMessage, true)
 		}
-		delete(t.calls, id)
+	case "agent.tool_result", "user.custom_tool_result":
+		t.endCall(cmp.Or(e.ToolUseID, e.CustomToolUseID), e.Content.text(), e.IsError)
 	case "session.status_idle":
 		if e.StopReason.Type != "requires_action" {
 			clear(t.calls)
 		}
 	}
+}
+
+func (t *remoteTurn) endCall(id, output string, failed bool) {
+	if c := t.calls[id]; c != nil && c.Thread == "" && t.started {
+		t.emit(agent.ToolEnded{ID: id, Output: output, Failed: failed || c.Permission == "deny"})
+	}
+	delete(t.calls, id)
+}
+
+// taskOf names the background work that made a call, or returns "" for the agent's own.
+func (t *remoteTurn) taskOf(c call) string {
+	if c.Thread == "" {
+		return ""
+	}
+	return cmp.Or(t.runs[t.threads[c.Thread]], "Background work")
 }
 
 func (t *remoteTurn) trackProgress(e event) {
@@ -159,14 +182,17 @@ func (t *remoteTurn) trackProgress(e event) {
 		}
 	case "span.model_request_end":
 		t.resting = !e.IsError && !t.callsTools
-		t.usage = t.usage.Plus(turn.Usage{
+		if !e.IsError {
+			t.lastError = sessionError{}
+		}
+		t.requests = append(t.requests, turn.Usage{
 			InputTokens: e.Usage.Input, OutputTokens: e.Usage.Output,
 			CacheReadTokens: e.Usage.CacheRead, CacheWriteTokens: e.Usage.CacheWrite,
 		})
 	case "session.status_idle":
 		if e.StopReason.Type != "requires_action" {
 			t.idle, t.resting = true, true
-			t.fault = cmp.Or(t.fault, stopFault(e.StopReason.Type, t.lastError))
+			t.fault = cmp.Or(t.fault, stopFault(e, t.lastError))
 		}
 	case "workflow_run.created":
 		t.runs[e.RunID] = e.Name
@@ -175,7 +201,7 @@ func (t *remoteTurn) trackProgress(e event) {
 		if name, open := t.runs[e.RunID]; open {
 			delete(t.runs, e.RunID)
 			t.idle = false // the agent goes on to read the result
-			t.emit(agent.Notice{Text: "Background work ended: " + name})
+			t.emit(agent.Notice{Text: "Background work " + e.runEnding() + ": " + name})
 		}
 	}
 }

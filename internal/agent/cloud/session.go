@@ -14,12 +14,16 @@ import (
 // before a message is sent, so the message was sent if and only if one follows Mark in the history.
 type handle struct {
 	Session string `json:"session"`
+	// Model is the one that the session was made for, as in agent.Spec. It is nil if unknown.
+	Model *string `json:"model,omitempty"`
 	// Message is the relay's ID of the latest message.
 	Message string `json:"message,omitempty"`
 	// Mark is an event after the message before, or empty for the start of the history.
 	Mark string `json:"mark,omitempty"`
-	// Cents is what the session had cost by then.
-	Cents int64 `json:"cents,omitempty"`
+	// Cents is the session's cost as far as it was reported, and Requests counts the message's model
+	// requests that were. An attempt that follows the turn again goes on from there.
+	Cents    int64 `json:"cents,omitempty"`
+	Requests int   `json:"requests,omitempty"`
 	// Stopped is set once the turn is not wanted, whether or not the service has learnt of it.
 	Stopped bool `json:"stopped,omitempty"`
 }
