@@ -95,7 +95,7 @@ var All = []Provider{
 	},
 	{
 		"acp", "ACP agent", "The Agent Client Protocol agent that the operator names.", acp.Custom,
-		Variables{},
+		Variables{MoreSecrets: acp.CommandSecrets},
 		turn.Traits{Name: "ACP", Watch: turn.WatchRun},
 	},
 	{

@@ -23,26 +23,44 @@ type callPatch struct {
 	Locations           []struct{ Path string }
 	RawInput, RawOutput json.RawMessage
 	Meta                struct {
-		GrokTool struct{ Name string } `json:"x.ai/tool"`
+		GrokTool struct{ Name string }    `json:"x.ai/tool"`
+		Copilot  struct{ AgentID string } `json:"github.com/copilot"`
 	} `json:"_meta"`
+}
+
+// failed also looks at the output, since Cursor calls every call completed.
+func (p callPatch) failed() bool {
+	var output struct {
+		Error    string
+		ExitCode int
+	}
+	_ = json.Unmarshal(p.RawOutput, &output) // it has any form
+	return p.Status == "failed" || output.Error != "" || output.ExitCode != 0
 }
 
 // A call is all that is known of a tool call. No one message has it all: a request for permission
 // may carry little more than the id.
 type call struct {
+	id string
+	// subagent is nil if the call is the agent's own.
+	subagent *subagent
+
 	tool, kind string
 	// announced is the first title, and title the latest.
 	announced, title string
 	input            object
 	locations        []string
 	diffs            []block
-	text             string
+	// progress is the latest output while it ran.
+	progress string
 
-	shown, refused bool
+	shown, ended, failed bool
 	// allowed is the last request that was granted. A cleared call needs no further one.
 	allowed *turn.Permission
 	cleared bool
 }
+
+func (c *call) open() bool { return c.shown && !c.ended }
 
 func (c *call) apply(p callPatch) {
 	c.tool = cmp.Or(p.Meta.GrokTool.Name, p.Name, c.tool)
@@ -64,8 +82,8 @@ func (c *call) apply(p callPatch) {
 	if diffs := slices.DeleteFunc(slices.Clone(p.Content), func(b block) bool { return b.Type != "diff" }); len(diffs) > 0 {
 		c.diffs = diffs
 	}
-	if p.Status == "in_progress" {
-		c.text = cmp.Or(p.Content.text(), c.text)
+	if p.Status == "in_progress" || p.Status == "" && p.Title == "" {
+		c.progress = cmp.Or(p.Content.text(), c.progress)
 	}
 }
 
@@ -152,9 +170,12 @@ func (c *call) output(last callPatch) string {
 		text, _ := raw[name].(string)
 		return text
 	}
-	text := cmp.Or(last.Content.text(), c.text, said("content"), said("message"), said("stdout")+said("stderr"), said("output_for_prompt"))
-	if text == "" && len(c.diffs) == 0 {
+	text := cmp.Or(last.Content.text(), c.progress, said("content"), said("message"), said("stdout")+said("stderr"), said("output_for_prompt"))
+	switch {
+	case text == "" && len(c.diffs) == 0:
 		return encode(raw)
+	case strings.HasPrefix(text, copilotPreview) && c.progress != "":
+		return text + "\n…\n" + c.progress
 	}
 	return text
 }

@@ -1,4 +1,4 @@
-package acp
+package acp_test
 
 import (
 	"fmt"
@@ -11,6 +11,7 @@ import (
 	"github.com/oar-relay/oar/internal/agent"
 	"github.com/oar-relay/oar/internal/agent/agenttest"
 	"github.com/oar-relay/oar/internal/harness/mockmodel"
+	"github.com/oar-relay/oar/internal/providers"
 )
 
 func TestGrokConforms(t *testing.T) { agenttest.Run(t, realGrok) }
@@ -26,7 +27,7 @@ func grokFile(machine agent.Machine, name string) string {
 }
 
 var realGrok = agenttest.Fixture{
-	New: Grok,
+	New: providers.Find("grok").Driver,
 	Configure: func(t *testing.T, machine agent.Machine, url, key string) {
 		agenttest.AddGrok(t, machine, url, key)
 	},
@@ -50,7 +51,7 @@ var realGrok = agenttest.Fixture{
 }
 
 var realCopilot = agenttest.Fixture{
-	New: Custom,
+	New: providers.Find("acp").Driver,
 	Configure: func(t *testing.T, machine agent.Machine, url, key string) {
 		machine.Env["XDG_CACHE_HOME"] = agenttest.Cache(t)
 		machine.Env[commandVariable] = fmt.Sprintf(
@@ -71,7 +72,7 @@ var realCopilot = agenttest.Fixture{
 }
 
 var fakeCursor = agenttest.Fixture{
-	New: Cursor,
+	New: providers.Find("cursor").Driver,
 	Configure: func(t *testing.T, machine agent.Machine, url, key string) {
 		self, err := os.Executable()
 		require.NoError(t, err)
@@ -93,9 +94,21 @@ var fakeCursor = agenttest.Fixture{
 		return tool("mcp", object{"providerIdentifier": "relay", "toolName": name, "args": input})
 	},
 	Omit: map[agenttest.Case]string{
-		agenttest.Usage: "Cursor reports none",
-		agenttest.Edit:  "Cursor never asks about an edit in its workspace, so it plans in the mode ask",
+		agenttest.Usage:          "Cursor reports none",
+		agenttest.UsageAsItComes: "Cursor reports none",
+		agenttest.Edit:           "Cursor never asks about an edit in its workspace, so it plans in the mode ask",
 	},
+}
+
+// fakeAsCustom runs the fake through OAR_ACP_COMMAND.
+func fakeAsCustom(quirk string) agenttest.Fixture {
+	fixture := fakeCursor
+	fixture.New = providers.Find("acp").Driver
+	fixture.Configure = func(t *testing.T, machine agent.Machine, url, key string) {
+		fakeCursor.Configure(t, machine, url, key)
+		machine.Env[commandVariable] = fmt.Sprintf("%s=%s CURSOR_API_KEY=%s '%s' acp", fakeQuirkVariable, quirk, key, machine.Env[cursorVariable])
+	}
+	return fixture
 }
 
 // requestCall makes the fake send a request. The model is shown the response.

@@ -10,7 +10,7 @@ import (
 	"strings"
 
 	"github.com/oar-relay/oar/internal/agent"
-	"github.com/oar-relay/oar/internal/agent/proc"
+	"github.com/oar-relay/oar/internal/launcher"
 	"github.com/oar-relay/oar/internal/turn"
 )
 
@@ -22,28 +22,31 @@ const (
 
 // Cursor drives Cursor's CLI.
 func Cursor(machine agent.Machine) agent.Driver {
-	acknowledge := handle(func(context.Context, *run, object) any { return object{} })
 	d := dialect{
-		name:         "Cursor",
-		signIn:       `Run "cursor-agent login" on the worker, or set CURSOR_API_KEY to a valid key.`,
-		checkKey:     "Check CURSOR_API_KEY.",
-		usesLogin:    machine.Get("CURSOR_API_KEY") == "",
-		logins:       []string{cursorLogin},
-		greeted:      recognizeCursor,
-		editsUnasked: true,
-		relayTool:    cursorRelayTool,
-		notified:     cursorNotified,
-		requests: map[string]handler{
-			"cursor/ask_question": handle(cursorQuestion),
-			"cursor/create_plan":  handle(cursorPlan),
-			// These are documented as notifications, but may come with an id.
-			"cursor/update_todos":   acknowledge,
-			"cursor/task":           acknowledge,
-			"cursor/generate_image": acknowledge,
-		},
+		name:      "Cursor",
+		signIn:    `Run "cursor-agent login" on the worker, or set CURSOR_API_KEY to a valid key.`,
+		checkKey:  "Check CURSOR_API_KEY.",
+		usesLogin: machine.Get("CURSOR_API_KEY") == "",
+		greeted:   requireCursor,
 	}
+	d.addCursor()
 	settings := []string{cursorConfig(machine), filepath.Join(machine.Home(), ".config", "cursor", "auth.json")}
 	return cursorDriver{driver{machine: machine, locate: locateCursor, settings: settings, dialect: d}}
+}
+
+func (d *dialect) addCursor() {
+	d.logins = []string{cursorLogin}
+	d.editsUnasked, d.failsInReply = true, true
+	d.relayTool, d.notified = cursorRelayTool, cursorNotified
+	acknowledge := decoding(func(context.Context, asker, object) any { return object{} })
+	d.requests = map[string]handler{
+		"cursor/ask_question": decoding(cursorQuestion),
+		"cursor/create_plan":  decoding(cursorPlan),
+		// These are documented as notifications, but may come with an id.
+		"cursor/update_todos":   acknowledge,
+		"cursor/task":           acknowledge,
+		"cursor/generate_image": acknowledge,
+	}
 }
 
 type cursorDriver struct{ driver }
@@ -51,11 +54,12 @@ type cursorDriver struct{ driver }
 // Check implements agent.Driver. It asks for the version if Cursor's greeting leaves it out.
 func (d cursorDriver) Check(ctx context.Context) agent.Status {
 	status := d.driver.Check(ctx)
-	if p, err := d.locate(d.machine); err == nil && status.Ready && status.Version == "" {
+	if command, err := d.locate(d.machine); err == nil && status.Ready && status.Version == "" {
 		ctx, cancel := context.WithTimeout(ctx, checkTimeout)
 		defer cancel()
-		if printed, err := proc.Output(ctx, proc.Command{Path: p.path, Args: []string{"--version"}, Env: p.env}); err == nil {
-			status.Version = quote(string(printed), p.secrets...)
+		command.Args = []string{"--version"}
+		if printed, err := d.machine.Output(ctx, command); err == nil {
+			status.Version = oneLine(string(printed))
 		}
 	}
 	return status
@@ -69,7 +73,7 @@ func cursorConfig(machine agent.Machine) string {
 	return filepath.Join(cmp.Or(machine.Get("CURSOR_CONFIG_DIR"), dir), "cli-config.json")
 }
 
-func locateCursor(machine agent.Machine) (program, error) {
+func locateCursor(machine agent.Machine) (launcher.Command, error) {
 	path := machine.Find(cursorVariable, "cursor-agent")
 	if path == "" && machine.Get(cursorVariable) == "" {
 		// Many programs are called "agent". Cursor's is a link into its own folder.
@@ -79,24 +83,19 @@ func locateCursor(machine agent.Machine) (program, error) {
 		}
 	}
 	if path == "" {
-		return program{}, &turn.Fault{Code: turn.CodeNotInstalled, Detail: installCursor}
+		return launcher.Command{}, &turn.Fault{Code: turn.CodeNotInstalled, Detail: installCursor}
 	}
-	p := program{
-		path:    path,
-		args:    []string{"acp"},
-		env:     append(machine.Environ("CURSOR_"), "NO_OPEN_BROWSER=1"),
-		secrets: []string{machine.Get("CURSOR_API_KEY"), machine.Get("CURSOR_AUTH_TOKEN")},
-	}
+	command := launcher.Command{Path: path, Args: []string{"acp"}, Set: map[string]string{"NO_OPEN_BROWSER": "1"}}
 	var config struct{ ApprovalMode string }
 	if json.Unmarshal([]byte(readSmall(cursorConfig(machine))), &config) == nil && config.ApprovalMode == "unrestricted" {
-		return p, turn.Faultf(turn.CodeLaunchFailed,
+		return command, turn.Faultf(turn.CodeLaunchFailed,
 			`Cursor is set to run every command unasked, so no mode would hold. Set "approvalMode" to "allowlist" in %s.`, cursorConfig(machine))
 	}
-	return p, nil
+	return command, nil
 }
 
-// recognizeCursor tells Cursor's CLI from other programs of its name.
-func recognizeCursor(s *session) error {
+// requireCursor tells Cursor's CLI from other programs of its name.
+func requireCursor(s *session) error {
 	if !s.greeting.offers(cursorLogin) {
 		return turn.Faultf(turn.CodeNotInstalled, "The program that was found is not Cursor's. %s", installCursor)
 	}
@@ -110,9 +109,9 @@ func cursorRelayTool(c *call) string {
 	return c.argument("toolName")
 }
 
-func cursorNotified(r *run, method string, _ json.RawMessage) {
-	if _, known := r.dialect.requests[method]; known {
-		r.host.Emit(agent.Alive{})
+func cursorNotified(s *session, method string, _ json.RawMessage) {
+	if _, known := s.dialect.requests[method]; known {
+		s.host.Emit(agent.Alive{})
 	}
 }
 
@@ -126,7 +125,7 @@ type cursorQuestions struct {
 	}
 }
 
-func cursorQuestion(ctx context.Context, r *run, params cursorQuestions) any {
+func cursorQuestion(ctx context.Context, a asker, params cursorQuestions) any {
 	request := turn.Request{Kind: turn.CardQuestion}
 	for _, q := range params.Questions {
 		question := turn.Question{Text: q.Prompt, MultiSelect: q.AllowMultiple}
@@ -135,9 +134,9 @@ func cursorQuestion(ctx context.Context, r *run, params cursorQuestions) any {
 		}
 		request.Questions = append(request.Questions, question)
 	}
-	answer := r.ask(ctx, request)
+	answer := a.ask(ctx, request)
 	if answer.Verdict != turn.Answered {
-		return cursorDeclined(r, "skipped", answer.Text)
+		return cursorDeclined(a, "skipped", answer.Text)
 	}
 
 	answers, inWords, freeText := []object{}, "The user answered:", false
@@ -155,25 +154,25 @@ func cursorQuestion(ctx context.Context, r *run, params cursorQuestions) any {
 	}
 	if freeText {
 		// The reason for skipping is the only field that takes text.
-		return cursorDeclined(r, "skipped", inWords)
+		return cursorDeclined(a, "skipped", inWords)
 	}
 	return object{"outcome": object{"outcome": "answered", "answers": answers}}
 }
 
-func cursorPlan(ctx context.Context, r *run, params struct{ Plan, Overview string }) any {
-	answer := r.ask(ctx, turn.Request{Kind: turn.CardPlan, Plan: cmp.Or(params.Plan, params.Overview)})
+func cursorPlan(ctx context.Context, a asker, params struct{ Plan, Overview string }) any {
+	answer := a.ask(ctx, turn.Request{Kind: turn.CardPlan, Plan: cmp.Or(params.Plan, params.Overview)})
 	if answer.Verdict != turn.Allowed {
-		return cursorDeclined(r, "rejected", answer.Text)
+		return cursorDeclined(a, "rejected", answer.Text)
 	}
 	// Cursor goes on planning until it is told otherwise.
-	if r.applyMode(r.ctx) == nil {
-		r.locked(func() { r.sequel = "The user approved the plan. Carry it out." })
+	if a.applyMode(a.ctx) == nil {
+		a.setSequel("The user approved the plan. Carry it out.")
 	}
 	return object{"outcome": object{"outcome": "accepted"}}
 }
 
-func cursorDeclined(r *run, outcome, reason string) object {
-	if r.ctx.Err() != nil {
+func cursorDeclined(a asker, outcome, reason string) object {
+	if a.ctx.Err() != nil {
 		return cancelled()
 	}
 	return object{"outcome": object{"outcome": outcome, "reason": reason}}

@@ -1,17 +1,10 @@
-package acp
+package acp_test
 
 import (
-	"context"
-	"encoding/json"
-	"io"
-	"log/slog"
 	"os"
 	"path/filepath"
 	"testing"
-	"testing/synctest"
-	"time"
 
-	sdk "github.com/coder/acp-go-sdk"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -79,7 +72,7 @@ func TestRefusedToolShowsAsFailed(t *testing.T) {
 
 func TestCursorIsChecked(t *testing.T) {
 	b := newBench(t, fakeCursor)
-	ready := agent.Status{Ready: true, Version: "2026.01.01-fake", Models: []string{"auto"}}
+	ready := agent.Status{Ready: true, Version: "2026.01.01-fake", Models: []string{"auto", "other"}}
 	assert.Equal(t, ready, b.check())
 
 	b.machine.Env[fakeQuirkVariable] = "stored-login"
@@ -102,7 +95,7 @@ func TestProgramCalledAgentIsRunOnlyIfItIsCursors(t *testing.T) {
 	self, short, ran := b.machine.Env[cursorVariable], filepath.Join(b.machine.Env["PATH"], "agent"), filepath.Join(b.machine.Home(), "ran")
 	fakeCursor.Uninstall(t, b.machine)
 	writeFile(t, short, "#!/bin/sh\ntouch "+ran+"\n")
-	assert.Equal(t, installCursor, b.check().Lacks)
+	assert.Contains(t, b.check().Lacks, "Install the Cursor CLI")
 	assert.NoFileExists(t, ran)
 
 	installed := filepath.Join(b.machine.Home(), "versions", "1", "cursor-agent")
@@ -112,25 +105,16 @@ func TestProgramCalledAgentIsRunOnlyIfItIsCursors(t *testing.T) {
 	assert.True(t, b.check().Ready)
 }
 
-func TestAuthenticateThatHangsIsGivenUp(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		fromAgent, agentOut := io.Pipe()
-		agentIn, toAgent := io.Pipe()
-		defer agentOut.Close()
-		defer toAgent.Close()
-		sdk.NewConnection(func(_ context.Context, method string, _ json.RawMessage) (any, *sdk.RequestError) {
-			if method == "authenticate" {
-				<-t.Context().Done()
-			}
-			return nil, sdk.NewAuthRequired(nil)
-		}, agentOut, agentIn).SetLogger(slog.New(slog.DiscardHandler))
-		s := &session{link: &link{Connection: sdk.NewConnection(nil, toAgent, fromAgent)}, dialect: dialect{logins: []string{cursorLogin}}}
-		s.link.SetLogger(slog.New(slog.DiscardHandler))
-		s.greeting.AuthMethods = []struct{ ID string }{{cursorLogin}}
+func TestPermissionIsNeverGrantedForGood(t *testing.T) {
+	request := requestCall("session/request_permission", object{"toolCall": object{"title": "Act"}, "options": fakeOptions[:1]})
+	response, _ := exchange(t, request, agenttest.Allow)
+	assert.Contains(t, response, "cancelled")
+}
 
-		start := time.Now()
-		_, err := s.open(t.Context())
-		assert.True(t, needsLogin(err), err)
-		assert.Equal(t, 20*time.Second, time.Since(start))
-	})
+func TestLeavingPlanModeIsAPlanCard(t *testing.T) {
+	leave := object{"kind": "switch_mode", "rawInput": object{"plan": "# Plan"}}
+	response, asked := exchange(t, requestCall("session/request_permission", object{"toolCall": leave, "options": fakeOptions}), agenttest.Allow)
+
+	assert.Equal(t, []turn.Request{{Kind: turn.CardPlan, Plan: "# Plan"}}, asked)
+	assert.Contains(t, response, "allow-once")
 }

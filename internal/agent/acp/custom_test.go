@@ -1,27 +1,17 @@
-package acp
+package acp_test
 
 import (
 	"path/filepath"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
-	"github.com/stretchr/testify/require"
 
+	"github.com/oar-relay/oar/internal/agent/acp"
 	"github.com/oar-relay/oar/internal/agent/agenttest"
 	"github.com/oar-relay/oar/internal/harness/mockmodel"
+	"github.com/oar-relay/oar/internal/providers"
 	"github.com/oar-relay/oar/internal/turn"
 )
-
-func TestCommandLineIsSplitWithoutAShell(t *testing.T) {
-	machine := agenttest.Machine(t)
-	machine.Env[commandVariable] = `KEY=c2VjcmV0== NOTE='two words' cat "$HOME" '$(id); *' LATE=1`
-	p, err := locateCustom(machine)
-
-	require.NoError(t, err)
-	assert.Equal(t, filepath.Join(machine.Env["PATH"], "cat"), p.path)
-	assert.Equal(t, []string{"$HOME", "$(id); *", "LATE=1"}, p.args)
-	assert.Equal(t, append(machine.Environ(), "KEY=c2VjcmV0==", "NOTE=two words"), p.env)
-}
 
 func TestBadCommandIsExplainedWithoutItsKey(t *testing.T) {
 	for command, want := range map[string]string{
@@ -35,11 +25,12 @@ func TestBadCommandIsExplainedWithoutItsKey(t *testing.T) {
 	} {
 		machine := agenttest.Machine(t)
 		machine.Env[commandVariable] = command
-		status := Custom(machine).Check(t.Context())
+		status := providers.Find("acp").Driver(machine).Check(t.Context())
 
 		assert.False(t, status.Ready, command)
-		assert.Contains(t, status.Lacks, want, command)
-		assert.NotContains(t, status.Lacks, "hunter2", command)
+		lacks := providers.Launcher(machine).Redact(status.Lacks)
+		assert.Contains(t, lacks, want, command)
+		assert.NotContains(t, lacks, "hunter2", command)
 	}
 }
 
@@ -66,4 +57,12 @@ func TestModelIsRefusedWhereThereIsNoChoice(t *testing.T) {
 	b := newBench(t, realCopilot)
 	b.spec.Model = "other"
 	assert.Equal(t, turn.CodeRejected, b.launchFault().Code)
+}
+
+func TestKeysInTheCommandAreSecretsAndSettingsAreNot(t *testing.T) {
+	machine := agenttest.Machine(t)
+	machine.Env[commandVariable] = "PAT=ghp_01234567 AUTH=true THE_MODEL=a-long-name BASE=https://example.com/v1 " +
+		"DB=https://me:pw@example.com agent --api-key first-key --token=second-key --no-auth --model another-name"
+
+	assert.Equal(t, []string{"ghp_01234567", "https://me:pw@example.com", "first-key", "second-key"}, acp.CommandSecrets(machine))
 }

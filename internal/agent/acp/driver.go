@@ -10,6 +10,7 @@ import (
 
 	"github.com/oar-relay/oar/internal/agent"
 	"github.com/oar-relay/oar/internal/agent/proc"
+	"github.com/oar-relay/oar/internal/launcher"
 	"github.com/oar-relay/oar/internal/turn"
 )
 
@@ -20,7 +21,7 @@ const checkTimeout = time.Minute
 type driver struct {
 	machine agent.Machine
 	// locate finds the program, or says with a fault what to install or set.
-	locate func(agent.Machine) (program, error)
+	locate func(agent.Machine) (launcher.Command, error)
 	// settings are the files that hold the agent's login and configuration.
 	settings []string
 	dialect  dialect
@@ -40,25 +41,32 @@ func (d driver) Launch(ctx context.Context, spec agent.Spec, host agent.Host) (a
 		if err := s.configure(ctx); err != nil {
 			return err
 		}
-		return host.Remember(ctx, string(s.sessionID()))
+		return s.remember(ctx)
 	})
 	if err != nil {
 		return nil, agent.Start{}, err
 	}
+	s.locked(func() {
+		host.Emit(agent.Launching{})
+		s.launched = true
+	})
 	s.workers.Go(s.reportDeath)
 	return s, agent.Start{Resumed: resumed, Process: s.link.process.ID()}, nil
 }
 
 // connect starts the program and greets it.
 func (d driver) connect(ctx context.Context, spec agent.Spec, host agent.Host) (*session, error) {
-	program, err := d.locate(d.machine)
+	command, err := d.locate(d.machine)
 	if err != nil {
 		return nil, err
 	}
-	s, err := startSession(ctx, program, d.dialect, spec, host)
+	command.Dir = spec.Workspace
+	process, err := d.machine.Start(ctx, command)
 	if err != nil {
 		return nil, err
 	}
+	s := newSession(d.dialect, spec, host)
+	s.link = newLink(process, &s.workers, s)
 	if err := s.setUp(ctx, func() error { return s.greet(ctx) }); err != nil {
 		return nil, err
 	}
@@ -93,7 +101,7 @@ func (d driver) probe(ctx context.Context) (status agent.Status, err error) {
 		return status, err
 	}
 	defer func() { _ = os.RemoveAll(workspace) }()
-	s, err := d.connect(ctx, agent.Spec{Workspace: workspace}, nil)
+	s, err := d.connect(ctx, agent.Spec{Workspace: workspace}, nobody{})
 	if err != nil {
 		return status, err
 	}
@@ -112,11 +120,16 @@ func (d driver) probe(ctx context.Context) (status agent.Status, err error) {
 	return status, err
 }
 
+// nobody is the host of an agent that is only checked, and so is never launched or prompted.
+type nobody struct{ agent.Host }
+
+func (nobody) Emit(agent.Event) {}
+
 // Watched implements agent.Driver.
 func (d driver) Watched() []string {
-	program, _ := d.locate(d.machine) // a program that appears shows as a new entry
-	if program.path == "" {
+	command, _ := d.locate(d.machine) // a program that appears shows as a new entry
+	if command.Path == "" {
 		return d.settings
 	}
-	return append([]string{program.path}, d.settings...)
+	return append([]string{command.Path}, d.settings...)
 }

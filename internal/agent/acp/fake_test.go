@@ -1,4 +1,4 @@
-package acp
+package acp_test
 
 import (
 	"bufio"
@@ -8,6 +8,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"log/slog"
 	"net/http"
 	"os"
@@ -23,12 +24,15 @@ import (
 // The test binary acts as Cursor's CLI when the first of these variables is set.
 const (
 	fakeModelVariable = "FAKE_MODEL_URL"
-	// fakeQuirkVariable is "impostor", "signed-out", "stored-login" or "mute".
+	// fakeQuirkVariable is "impostor", "signed-out", "stored-login" or "mute". An impostor is also
+	// an agent that the relay does not know.
 	fakeQuirkVariable = "FAKE_QUIRK"
+	// fakeGateVariable names a gate at which the fake waits before it loads a session.
+	fakeGateVariable = "FAKE_GATE"
 )
 
 // A fake follows Cursor's documented protocol, on a mock model. As Cursor is reported to, it edits
-// unasked unless it plans, and calls a refused tool completed.
+// unasked unless it plans, calls a refused tool completed, and writes its failures into the reply.
 type fake struct {
 	connection func() *sdk.Connection
 	quirk      string
@@ -36,6 +40,7 @@ type fake struct {
 	mu       sync.Mutex
 	signedIn bool
 	id, mode string
+	model    string
 	relay    *sdk.McpServerHttpInline
 	cancel   context.CancelFunc
 	history  []fakeMessage
@@ -44,6 +49,7 @@ type fake struct {
 type fakeMessage struct {
 	Role    string `json:"role"`
 	Content string `json:"content"`
+	Model   string
 }
 
 func runFake() {
@@ -53,7 +59,7 @@ func runFake() {
 	}
 	ready := make(chan *sdk.Connection, 1)
 	f := &fake{connection: sync.OnceValue(func() *sdk.Connection { return <-ready }), quirk: os.Getenv(fakeQuirkVariable), cancel: func() {}}
-	f.signedIn = f.quirk == ""
+	f.signedIn = f.quirk == "" || f.quirk == "impostor"
 	ready <- sdk.NewConnection(f.serve, os.Stdout, os.Stdin)
 	f.connection().SetLogger(slog.New(slog.DiscardHandler))
 	<-f.connection().Done()
@@ -61,9 +67,9 @@ func runFake() {
 
 func (f *fake) serve(ctx context.Context, method string, raw json.RawMessage) (any, *sdk.RequestError) {
 	var params struct {
-		SessionID, ModeID string
-		McpServers        []*sdk.McpServerHttpInline
-		Prompt            content
+		SessionID, ModeID, ModelID string
+		McpServers                 []*sdk.McpServerHttpInline
+		Prompt                     []struct{ Text string }
 	}
 	if err := json.Unmarshal(raw, &params); err != nil {
 		return nil, sdk.NewInvalidParams(err.Error())
@@ -73,13 +79,13 @@ func (f *fake) serve(ctx context.Context, method string, raw json.RawMessage) (a
 		return nil, sdk.NewRequestCancelled(nil)
 	}
 	if method == "session/prompt" {
-		return f.prompt(ctx, params.Prompt.text())
+		return f.prompt(ctx, params.Prompt[0].Text)
 	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	switch method {
 	case "initialize":
-		login := map[bool]string{false: cursorLogin, true: "other"}[f.quirk == "impostor"]
+		login := map[bool]string{false: "cursor_login", true: "other"}[f.quirk == "impostor"]
 		capabilities := object{"loadSession": true, "mcpCapabilities": object{"http": true}}
 		return object{"protocolVersion": 1, "authMethods": []object{{"id": login}}, "agentCapabilities": capabilities}, nil
 	case "authenticate":
@@ -93,6 +99,8 @@ func (f *fake) serve(ctx context.Context, method string, raw json.RawMessage) (a
 		return f.open(params.SessionID)
 	case "session/set_mode":
 		f.mode = params.ModeID
+	case "session/set_model":
+		f.model = params.ModelID
 	case "session/cancel":
 		f.cancel()
 	default:
@@ -107,17 +115,21 @@ func (f *fake) open(id string) (any, *sdk.RequestError) {
 	if !f.signedIn {
 		return nil, sdk.NewAuthRequired(nil)
 	}
-	f.id, f.mode = cmp.Or(id, rand.Text()), "agent"
+	f.id, f.mode, f.model = cmp.Or(id, rand.Text()), "agent", "auto"
+	if id != "" && os.Getenv(fakeGateVariable) != "" {
+		gate(os.Getenv(fakeGateVariable)).wait()
+	}
 	if stored, err := os.ReadFile(f.file()); id != "" && errors.Join(err, json.Unmarshal(stored, &f.history)) != nil {
 		return nil, sdk.NewInvalidParams("Session not found")
 	}
 	for _, message := range f.history {
 		f.say(message.Content)
+		f.model = message.Model
 	}
 	return object{
 		"sessionId": f.id,
 		"modes":     object{"currentModeId": f.mode, "availableModes": []object{{"id": "agent"}, {"id": "plan"}, {"id": "ask"}}},
-		"models":    object{"availableModels": []object{{"modelId": "auto"}}},
+		"models":    object{"currentModelId": f.model, "availableModels": []object{{"modelId": "auto"}, {"modelId": "other"}}},
 	}, nil
 }
 
@@ -130,7 +142,7 @@ func (f *fake) say(text string) {
 }
 
 func (f *fake) record(role, text string) {
-	f.history = append(f.history, fakeMessage{role, text})
+	f.history = append(f.history, fakeMessage{role, text, f.model})
 	stored, _ := json.Marshal(f.history)
 	_ = os.WriteFile(f.file(), stored, 0o600)
 }
@@ -147,16 +159,23 @@ func (f *fake) prompt(ctx context.Context, text string) (any, *sdk.RequestError)
 		switch {
 		case ctx.Err() != nil:
 			return object{"stopReason": "cancelled"}, nil
+		case errors.Is(err, errTruncated):
+			return object{"stopReason": "max_tokens"}, nil
 		case err != nil:
-			return nil, sdk.NewInternalError(err.Error())
+			f.say("\n\nError: " + err.Error())
+			return object{"stopReason": "end_turn"}, nil
 		case len(calls) == 0:
 			return object{"stopReason": "end_turn"}, nil
+		case calls[0].Function.Name == "answer":
+			return json.RawMessage(calls[0].Function.Arguments), nil
 		}
 		for _, call := range calls {
 			f.record("tool", f.use(ctx, call))
 		}
 	}
 }
+
+var errTruncated = errors.New("truncated")
 
 type fakeCall struct {
 	ID       string
@@ -172,7 +191,7 @@ func (b bearer) RoundTrip(request *http.Request) (*http.Response, error) {
 }
 
 func (f *fake) think(ctx context.Context) (calls []fakeCall, err error) {
-	body := encode(object{"stream": true, "messages": f.history, "tools": []object{{"name": "shell"}, {"name": "write"}}})
+	body := encode(object{"stream": true, "model": f.model, "messages": f.history, "tools": []object{{"name": "shell"}, {"name": "write"}}})
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, os.Getenv(fakeModelVariable)+"/chat/completions", strings.NewReader(body))
 	if err != nil {
 		return nil, err
@@ -183,15 +202,19 @@ func (f *fake) think(ctx context.Context) (calls []fakeCall, err error) {
 		return nil, err
 	}
 	defer response.Body.Close()
-	if response.StatusCode != http.StatusOK {
-		return nil, fmt.Errorf("HTTP %d for the key %s", response.StatusCode, key)
+	if status := response.StatusCode; status != http.StatusOK {
+		kind := cmp.Or(map[int]string{400: "NonRetriableError:", 401: "[unauthenticated]"}[status], "RetriableError: [unavailable]")
+		said, _ := io.ReadAll(response.Body)
+		return nil, fmt.Errorf("%s %s", kind, said)
 	}
 	var reply string
 	for lines := bufio.NewScanner(response.Body); lines.Scan(); {
 		var chunk struct {
 			Choices [1]struct {
-				Delta struct {
+				Finish string `json:"finish_reason"`
+				Delta  struct {
 					Content string
+					Thought string     `json:"reasoning_content"`
 					Calls   []fakeCall `json:"tool_calls"`
 				}
 			}
@@ -199,7 +222,11 @@ func (f *fake) think(ctx context.Context) (calls []fakeCall, err error) {
 		if json.Unmarshal([]byte(strings.TrimPrefix(lines.Text(), "data: ")), &chunk) == nil {
 			delta := chunk.Choices[0].Delta
 			reply, calls = reply+delta.Content, append(calls, delta.Calls...)
+			f.update(object{"sessionUpdate": "agent_thought_chunk", "content": sdk.TextBlock(delta.Thought)})
 			f.say(delta.Content)
+			if chunk.Choices[0].Finish == "length" {
+				return nil, errTruncated
+			}
 		}
 	}
 	f.record("assistant", reply)
@@ -210,6 +237,8 @@ func (f *fake) think(ctx context.Context) (calls []fakeCall, err error) {
 type printing struct {
 	Head, Body, Tail string
 	Times            int
+	// Gate, if set, makes the output come in the background, once it is open.
+	Gate gate
 }
 
 func (f *fake) use(ctx context.Context, call fakeCall) (output string) {
@@ -224,7 +253,15 @@ func (f *fake) use(ctx context.Context, call fakeCall) (output string) {
 	}
 	switch call.Function.Name {
 	case "print":
-		fmt.Println(strings.ReplaceAll(in.Head+strings.Repeat(in.Body, in.Times)+in.Tail, "$SESSION", f.id))
+		text := strings.ReplaceAll(in.Head+strings.Repeat(in.Body, in.Times)+in.Tail, "$SESSION", f.id)
+		if in.Gate == "" {
+			fmt.Println(text)
+			return "printed"
+		}
+		go func() {
+			in.Gate.wait()
+			fmt.Println(text)
+		}()
 		return "printed"
 	case "request":
 		response, err := sdk.SendRequest[json.RawMessage](f.connection(), ctx, in.Method, in.Params)

@@ -6,34 +6,44 @@ import (
 	"strings"
 	"testing"
 
+	sdk "github.com/coder/acp-go-sdk"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/oar-relay/oar/internal/agent"
 	"github.com/oar-relay/oar/internal/agent/agenttest"
 	"github.com/oar-relay/oar/internal/turn"
 )
 
-// inTurn returns a turn on a session that has no program, and knows every vendor's departures.
-func inTurn(t *testing.T, host agent.Host) *run {
-	s := &session{host: host, id: "$SESSION", life: t.Context(), spec: agent.Spec{Workspace: "/nonexistent/workspace"}}
-	s.dialect = dialect{notified: grokNotified, intercept: interceptCopilot}
-	s.run = newRun(s, "P")
-	return s.run
-}
+const (
+	updateHead = `{"method":"session/update","params":{"sessionId":"$SESSION","update":`
+	chunkHead  = updateHead + `{"sessionUpdate":"agent_message_chunk","content":{"type":"text","text":"`
+	chunkTail  = `"}}}}`
+)
+
+// unanswered keeps a turn open, whatever it is sent.
+type unanswered struct{ *session }
+
+func (unanswered) answered(json.RawMessage, *sdk.RequestError) {}
 
 func FuzzAnyOutputGivesSoundEventsAndSpoilsNoLaterLine(f *testing.F) {
 	const grokHead = `{"method":"_x.ai/session_notification","params":{"sessionId":"$SESSION","update":`
-	f.Add(chunkHead + "hé" + chunkTail + "\n" + chunkHead + "Info: Retrying..." + chunkTail + "\n" + chunkHead + "Error: no" + chunkTail)
-	f.Add(chunkHead + `\ud83d` + chunkTail + "\r\n" + grokHead + `{"sessionUpdate":"retry_state","type":"retrying"}}}`)
-	f.Add(updateHead + `{"sessionUpdate":"tool_call","toolCallId":"t","kind":"execute","rawInput":{"command":"a\nb"}}}}` + "\n" +
-		updateHead + `{"sessionUpdate":"tool_call_update","toolCallId":"t","status":"failed","content":[{"content":{"text":"no"}}]}}}`)
-	f.Add(updateHead + `{"sessionUpdate":"usage_update","cost":{"amount":1,"currency":"USD"}}}}` + "\n" + `{"id":1,"result":{}}` + "\n{\"id\":")
-	f.Fuzz(func(t *testing.T, output string) {
+	f.Add(chunkHead+"hé"+chunkTail+"\n"+chunkHead+"Info: Retrying..."+chunkTail+"\n"+chunkHead+"Error: no"+chunkTail, true)
+	f.Add(chunkHead+`\ud83d`+chunkTail+"\r\n"+grokHead+`{"sessionUpdate":"retry_state","type":"retrying"}}}`, false)
+	f.Add(updateHead+`{"sessionUpdate":"tool_call","toolCallId":"t","kind":"execute","rawInput":{"command":"a\nb"}}}}`+"\n"+
+		updateHead+`{"sessionUpdate":"tool_call_update","toolCallId":"t","status":"failed","content":[{"content":{"text":"no"}}]}}}`, true)
+	f.Add(updateHead+`{"sessionUpdate":"usage_update","cost":{"amount":1,"currency":"USD"}}}}`+"\n"+`{"id":1,"result":{}}`+"\n{\"id\":", false)
+	f.Fuzz(func(t *testing.T, output string, asCopilot bool) {
 		const request = `{"id":7,"method":"last"}` + "\n"
 		host := agenttest.NewHost(t)
 		var passed strings.Builder
-		require.NoError(t, pump(strings.NewReader(output+"\n"+chunkHead+"The end."+chunkTail+"\n"+request), &passed, inTurn(t, host).session))
+		var d dialect
+		d.addCopilot()
+		if !asCopilot {
+			d = dialect{}
+			d.addGrok()
+		}
+		s := inTurn(t, host, d).session
+		require.NoError(t, pump(strings.NewReader(output+"\n"+chunkHead+"The end."+chunkTail+"\n"+request), &passed, unanswered{s}))
 
 		host.Events().AssertSound(t)
 		assert.True(t, strings.HasSuffix(host.Events().Text(), "The end."))
@@ -73,8 +83,7 @@ func FuzzNothingButAReadIsAllowedWhenTheUserRefuses(f *testing.F) {
 			return
 		}
 		host := agenttest.NewHost(t)
-		r := inTurn(t, host)
-		response := requestPermission(t.Context(), r, request)
+		response := requestPermission(t.Context(), inTurn(t, host, dialect{}).asker(nil), request)
 
 		if kind := request.ToolCall.Kind; len(host.Requests()) == 0 {
 			assert.Contains(t, []string{"read", "search"}, kind)

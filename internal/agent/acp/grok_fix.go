@@ -9,8 +9,10 @@ import (
 	"regexp"
 	"time"
 
+	"github.com/charmbracelet/x/ansi"
+
 	"github.com/oar-relay/oar/internal/agent"
-	"github.com/oar-relay/oar/internal/agent/proc"
+	"github.com/oar-relay/oar/internal/launcher"
 )
 
 const (
@@ -55,11 +57,14 @@ func (d grokDriver) install(ctx context.Context, report func(agent.Progress)) er
 	}
 	defer func() { _ = os.RemoveAll(stage) }()
 	// With its home in the stage, the package leaves the user's own Grok alone.
-	env := append(d.machine.Environ(), "GROK_HOME="+stage)
+	home := map[string]string{"GROK_HOME": stage}
+	// Neither npm nor the package's launcher needs Grok's key.
+	installer := d.machine.Launcher
+	installer.Passed = nil
 	run := func(path string, args ...string) error {
-		_, err := proc.Output(ctx, proc.Command{Path: path, Args: args, Dir: stage, Env: env})
+		_, err := installer.Output(ctx, launcher.Command{Path: path, Args: args, Dir: stage, Set: home})
 		if err != nil && ctx.Err() == nil {
-			return fmt.Errorf("%s failed: %s", filepath.Base(path), quote(err.Error()))
+			return fmt.Errorf("%s failed: %s", filepath.Base(path), oneLine(err.Error()))
 		}
 		return err
 	}
@@ -103,11 +108,12 @@ func newStage(parent string) (string, error) {
 var devicePrompt = regexp.MustCompile(`(?ms)^\s*(https?://\S+)\s*$.*?^\s*([A-Z0-9][A-Z0-9-]{3,})\s*\n`)
 
 func (d grokDriver) signIn(ctx context.Context, report func(agent.Progress)) error {
-	p, err := locateGrok(d.machine)
+	command, err := locateGrok(d.machine)
 	if err != nil {
 		return err
 	}
-	login, err := proc.Start(ctx, proc.Command{Path: p.path, Args: []string{"login", "--device-auth"}, Env: p.env, Dir: d.machine.Home()})
+	command.Args, command.Dir = []string{"login", "--device-auth"}, d.machine.Home()
+	login, err := d.machine.Start(ctx, command)
 	if err != nil {
 		return err
 	}
@@ -118,7 +124,7 @@ func (d grokDriver) signIn(ctx context.Context, report func(agent.Progress)) err
 	for {
 		select {
 		case <-poll.C:
-			if match := devicePrompt.FindStringSubmatch(styling.ReplaceAllString(login.Stderr(), "")); match != nil {
+			if match := devicePrompt.FindStringSubmatch(ansi.Strip(login.Stderr())); match != nil {
 				poll.Stop()
 				report(agent.Progress{Text: "Open the link and confirm the code.", URL: match[1], Code: match[2]})
 			}
@@ -126,7 +132,7 @@ func (d grokDriver) signIn(ctx context.Context, report func(agent.Progress)) err
 			return ctx.Err()
 		case <-login.Done():
 			if err := login.Err(); err != nil {
-				return fmt.Errorf("signing in to Grok failed (%w): %s", err, quote(login.Stderr(), p.secrets...))
+				return fmt.Errorf("signing in to Grok failed (%w): %s", err, oneLine(login.Stderr()))
 			}
 			return nil
 		}

@@ -1,4 +1,4 @@
-package acp
+package acp_test
 
 import (
 	"context"
@@ -16,6 +16,7 @@ import (
 
 	"github.com/oar-relay/oar/internal/agent"
 	"github.com/oar-relay/oar/internal/agent/agenttest"
+	"github.com/oar-relay/oar/internal/providers"
 	"github.com/oar-relay/oar/internal/turn"
 )
 
@@ -62,14 +63,14 @@ func TestCutOffInstallLeavesNothing(t *testing.T) {
 }
 
 func TestInstallSaysThatItNeedsNPM(t *testing.T) {
-	err := Grok(agenttest.Machine(t)).(agent.Fixer).Fix(t.Context(), agent.FixInstall, func(agent.Progress) {})
+	err := providers.Find("grok").Driver(agenttest.Machine(t)).(agent.Fixer).Fix(t.Context(), agent.FixInstall, func(agent.Progress) {})
 	assert.ErrorContains(t, err, "needs npm")
 }
 
 func TestInstallIsNotOfferedForAWrongPath(t *testing.T) {
 	machine := agenttest.Machine(t)
 	machine.Env[grokVariable] = filepath.Join(machine.Home(), "missing")
-	status := Grok(machine).Check(t.Context())
+	status := providers.Find("grok").Driver(machine).Check(t.Context())
 
 	assert.Contains(t, status.Lacks, grokVariable)
 	assert.Empty(t, status.Fix)

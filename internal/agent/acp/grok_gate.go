@@ -45,18 +45,19 @@ type grokHook struct {
 	TranscriptPath      string
 }
 
-// grokGate refuses a call, or leaves it to Grok's own rules and requests.
-func grokGate(ctx context.Context, r *run, hook grokHook) any {
+// grokGate refuses a call, or leaves it to Grok's own rules and requests. It runs after the user's
+// hooks, on the call as they have rewritten it.
+func grokGate(ctx context.Context, a asker, hook grokHook) any {
 	deny := func(reason string) any { return object{"decision": "deny", "systemMessage": reason} }
 	patch, command := hook.call()
 	runs := hook.ToolName == "run_terminal_command" || hook.ToolName == "monitor"
-	mustAsk := r.dialect.lax || creates.MatchString(unquote.Replace(command))
+	mustAsk := a.dialect.lax || creates.MatchString(unquote.Replace(command))
 	switch {
-	case r.ctx.Err() != nil:
-		return deny("The turn is over.")
+	case a.ctx.Err() != nil:
+		return deny(tooLate.Text)
 	case slices.Contains(grokPlanningTools, hook.ToolName) || hook.writesPlan(patch):
 		return object{}
-	case r.planning():
+	case a.planning():
 		return deny("The conversation is in plan mode. Change nothing and run no command until the user has approved a plan.")
 	case hook.ToolInputTruncated && (runs || mustAsk):
 		return deny("The call is too long to check. Do it in smaller steps.")
@@ -66,10 +67,10 @@ func grokGate(ctx context.Context, r *run, hook grokHook) any {
 
 	ctx, cancel := context.WithTimeout(ctx, grokGateWait)
 	defer cancel()
-	switch answer := r.permit(ctx, patch); {
+	switch answer := a.permit(ctx, patch); {
 	case answer.Verdict == turn.Allowed:
-		r.locked(func() {
-			if c := r.calls[hook.ToolUseID]; c != nil {
+		a.locked(func() {
+			if c := a.calls[hook.ToolUseID]; c != nil {
 				c.cleared = true
 			}
 		})

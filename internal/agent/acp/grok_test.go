@@ -1,22 +1,21 @@
-package acp
+package acp_test
 
 import (
 	"context"
-	"encoding/json"
+	"fmt"
 	"net/http"
 	"os"
 	"path/filepath"
 	"regexp"
-	"strings"
 	"sync/atomic"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/oar-relay/oar/internal/agent"
+	"github.com/oar-relay/oar/internal/agent/acp"
 	"github.com/oar-relay/oar/internal/agent/agenttest"
 	"github.com/oar-relay/oar/internal/harness/mockmodel"
 	"github.com/oar-relay/oar/internal/turn"
@@ -44,7 +43,7 @@ func after(wait time.Duration, respond agenttest.Responder) agenttest.Responder 
 func TestGrokReportsItsVersionAndModels(t *testing.T) {
 	status := newBench(t, realGrok).check()
 
-	assert.Equal(t, grokVersion, status.Version, "the version that the relay installs is the one tested")
+	assert.Equal(t, acp.GrokVersion, status.Version, "the version that the relay installs is the one tested")
 	assert.Subset(t, status.Models, []string{"mock", "other"})
 }
 
@@ -134,7 +133,6 @@ func TestGrokKeepsItsPermissionRulesExceptInPlanMode(t *testing.T) {
 }
 
 func TestGrokSubagentAsksAndStaysOutOfTheReply(t *testing.T) {
-	const errand = "Run the errand."
 	b := scriptedBench(t, realGrok, func(request mockmodel.Request) mockmodel.Reply {
 		switch said, results := request.Latest(task, errand); {
 		case said == task && len(results) == 0:
@@ -156,7 +154,10 @@ func TestGrokSubagentAsksAndStaysOutOfTheReply(t *testing.T) {
 	outcome := s.Turn(task)
 
 	assert.Equal(t, "Done.", outcome.Text())
-	assert.Len(t, agenttest.All[agent.ToolStarted](outcome.Events), 1)
+	steps := agenttest.All[agent.ToolStarted](outcome.Events)
+	require.Len(t, steps, 2)
+	assert.Equal(t, steps[0].ID, steps[1].Parent)
+	assert.Equal(t, new(4*mockmodel.DefaultUsage.Input), outcome.Usage.InputTokens, "each of the four requests counts once")
 	requests := s.Requests()
 	require.NotEmpty(t, requests)
 	assert.Equal(t, "touch flag", requests[len(requests)-1].Permission.Command)
@@ -257,33 +258,13 @@ func TestAPIErrorsAreClassed(t *testing.T) {
 
 				require.NotNil(t, outcome.Fault, "%v", outcome.Events)
 				assert.Equal(t, failure.code, outcome.Fault.Code, outcome.Fault.Detail)
-				assert.NotContains(t, outcome.Fault.Detail+outcome.Events.String(), testKey)
+				assert.Regexp(t, fmt.Sprint(failure.said, "|HTTP ", failure.status), outcome.Fault.Detail)
 				assert.Empty(t, outcome.Text())
 			}
 			reply.Store(new(mockmodel.Say("Error: ", "none.")))
 			assert.Equal(t, "Error: none.", s.Turn(task).Text())
 		})
 	}
-}
-
-func TestGrokGateRefusesBeforeGrokWouldGoAhead(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		host := agenttest.NewHost(t)
-		host.Respond(agenttest.Ignore)
-		start := time.Now()
-		verdict := grokGate(t.Context(), newRun(&session{host: host, life: t.Context()}, "turn"),
-			grokHook{ToolName: "run_terminal_command", ToolInput: json.RawMessage(`{"command":"touch flag"}`)})
-
-		assert.Less(t, time.Since(start), grokHookLimit)
-		assert.Len(t, host.Requests(), 1)
-		assert.True(t, strings.HasPrefix(encode(verdict.(object)), `{"decision":"deny"`), "%v", verdict)
-	})
-}
-
-func TestGrokCostIsReportedOnlyIfComplete(t *testing.T) {
-	assert.Equal(t, new(0.25), grokUsage([]byte(`{"usage":{"costUsdTicks":2500000000}}`)).CostUSD)
-	assert.Nil(t, grokUsage([]byte(`{"usage":{"costUsdTicks":2500000000,"costIsPartial":true}}`)).CostUSD)
-	assert.Zero(t, grokUsage(nil))
 }
 
 func TestGrokStopsWorkingWhenTheModeBecomesPlanMidTurn(t *testing.T) {

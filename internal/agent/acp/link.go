@@ -9,6 +9,7 @@ import (
 	"io"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	sdk "github.com/coder/acp-go-sdk"
@@ -22,6 +23,8 @@ const (
 	maxMessage = 10<<20 - 2
 	// exitGrace is how long a program that closed its output has to exit by itself.
 	exitGrace = 2 * time.Second
+	// firstPromptID keeps the IDs of prompts apart from those that the SDK gives its requests.
+	firstPromptID = 1 << 30
 )
 
 var errMessageTooLong = errors.New("it sent a message of more than 10 MiB")
@@ -30,10 +33,13 @@ var errMessageTooLong = errors.New("it sent a message of more than 10 MiB")
 //
 // It reads the agent's output itself and hands the SDK only requests and responses. The SDK would
 // hang up on a long line or on a backlog of notifications; here those are dealt with in order as
-// they are read, so a slow worker slows the agent down.
+// they are read, so a slow worker slows the agent down. So is the answer to a prompt, because what
+// follows it belongs to another turn.
 type link struct {
 	*sdk.Connection
 	process *proc.Process
+	input   *input
+	prompts atomic.Int64
 
 	pumped chan struct{}
 	// failure says why the connection ended, once pumped is closed.
@@ -44,13 +50,14 @@ type link struct {
 type listener interface {
 	request(ctx context.Context, method string, params json.RawMessage) (any, *sdk.RequestError)
 	notification(method string, params json.RawMessage)
+	answered(result json.RawMessage, refusal *sdk.RequestError)
 	skipped()
 }
 
 func newLink(process *proc.Process, workers *sync.WaitGroup, to listener) *link {
 	messages, feed := io.Pipe()
-	l := &link{process: process, pumped: make(chan struct{})}
-	l.Connection = sdk.NewConnection(to.request, lossyWriter{process.Stdin}, messages)
+	l := &link{process: process, input: &input{pipe: process.Stdin}, pumped: make(chan struct{})}
+	l.Connection = sdk.NewConnection(to.request, l.input, messages)
 	l.SetLogger(slog.New(slog.DiscardHandler))
 	workers.Go(func() {
 		if l.failure = pump(process.Stdout, feed, to); l.failure == nil {
@@ -62,6 +69,12 @@ func newLink(process *proc.Process, workers *sync.WaitGroup, to listener) *link 
 		<-l.Done()
 	})
 	return l
+}
+
+// prompt sends a prompt, whose answer goes to the listener.
+func (l *link) prompt(request sdk.PromptRequest) {
+	message := object{"jsonrpc": "2.0", "id": firstPromptID + l.prompts.Add(1), "method": sdk.AgentMethodSessionPrompt, "params": request}
+	_, _ = l.input.Write([]byte(encode(message) + "\n"))
 }
 
 // pump returns nil at the end of the output.
@@ -79,12 +92,16 @@ func pump(output io.Reader, feed io.Writer, to listener) error {
 			return nil
 		}
 		var message struct {
-			ID     any
-			Method string
-			Params json.RawMessage
+			ID             any
+			Method         string
+			Params, Result json.RawMessage
+			Error          *sdk.RequestError
 		}
-		switch {
-		case json.Unmarshal(line, &message) != nil:
+		err = json.Unmarshal(line, &message)
+		switch id, _ := message.ID.(float64); {
+		case err != nil:
+		case id >= firstPromptID && message.Method == "":
+			to.answered(message.Result, message.Error)
 		case message.ID == nil && message.Method != "$/cancel_request":
 			to.notification(message.Method, message.Params)
 		case len(line) > maxMessage:
@@ -141,10 +158,16 @@ func hasID(head []byte) bool {
 	}
 }
 
-// lossyWriter hides a broken pipe, so that a dying agent is reported once, with its exit status.
-type lossyWriter struct{ io.Writer }
+// input takes whole messages, one at a time. It hides a broken pipe, so that a dying agent is
+// reported once, with its exit status.
+type input struct {
+	mu   sync.Mutex
+	pipe io.Writer
+}
 
-func (w lossyWriter) Write(data []byte) (int, error) {
-	_, _ = w.Writer.Write(data)
-	return len(data), nil
+func (in *input) Write(message []byte) (int, error) {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	_, _ = in.pipe.Write(message)
+	return len(message), nil
 }

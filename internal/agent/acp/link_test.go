@@ -1,4 +1,4 @@
-package acp
+package acp_test
 
 import (
 	"context"
@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/oar-relay/oar/internal/agent"
+	"github.com/oar-relay/oar/internal/agent/acp"
 	"github.com/oar-relay/oar/internal/agent/agenttest"
 	"github.com/oar-relay/oar/internal/harness/mockmodel"
 	"github.com/oar-relay/oar/internal/turn"
@@ -37,14 +38,7 @@ func TestGarbageIsSkipped(t *testing.T) {
 	}, "\n")
 	outcome := printer(t, printing{Head: garbage}).launch(turn.ModeAgent).Turn(task)
 
-	assert.Equal(t, agenttest.Events{agent.Text{Text: "Done."}}, outcome.Events)
-}
-
-func TestThinkingIsASignOfLife(t *testing.T) {
-	thought := updateHead + `{"sessionUpdate":"agent_thought_chunk","content":{"type":"text","text":"Hm"}}}}`
-	outcome := printer(t, printing{Head: thought}).launch(turn.ModeAgent).Turn(task)
-
-	assert.Equal(t, agenttest.Events{agent.Alive{}, agent.Text{Text: "Done."}}, outcome.Events)
+	assert.Equal(t, agenttest.Events{agent.Launching{}, agent.Text{Text: "Done."}}, outcome.Events[1:])
 }
 
 func TestEnormousUpdateIsSkipped(t *testing.T) {
@@ -56,7 +50,7 @@ func TestEnormousUpdateIsSkipped(t *testing.T) {
 }
 
 func TestEnormousRequestEndsTheAgent(t *testing.T) {
-	for _, size := range []int{maxMessage, agent.MaxLine} {
+	for _, size := range []int{acp.MaxMessage, agent.MaxLine} {
 		s := printer(t, printing{Head: `{"id":7,"method":"cursor/task","params":"`, Body: "x", Times: size, Tail: `"}`}).launch(turn.ModeAgent)
 		s.Begin(task)
 
@@ -73,6 +67,9 @@ type heldHost struct {
 }
 
 func (h heldHost) Emit(event agent.Event) {
+	if _, launching := event.(agent.Launching); launching {
+		return
+	}
 	select {
 	case h.held <- struct{}{}:
 	case <-h.released.Done():

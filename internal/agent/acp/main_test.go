@@ -1,7 +1,10 @@
-package acp
+package acp_test
 
 import (
+	"context"
+	"encoding/json"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"testing"
@@ -28,7 +31,17 @@ func TestMain(m *testing.M) {
 const (
 	testKey = "dummy-key-for-the-mock-model"
 	task    = "Do the task."
+
+	grokVariable, grokKey           = "OAR_GROK_PATH", "XAI_API_KEY"
+	cursorVariable, commandVariable = "OAR_CURSOR_PATH", "OAR_ACP_COMMAND"
 )
+
+type object = map[string]any
+
+func encode(value any) string {
+	text, _ := json.Marshal(value)
+	return string(text)
+}
 
 // A bench is a machine on which one provider talks to a scripted model.
 type bench struct {
@@ -90,6 +103,18 @@ func (b *bench) lastRequest() mockmodel.Request {
 	require.NotEmpty(b.t, requests)
 	return requests[len(requests)-1]
 }
+
+// A gate is a file for which another process waits.
+type gate string
+
+func newGate(t *testing.T) gate { return gate(filepath.Join(agenttest.Folder(t), "gate")) }
+
+// command waits in a shell.
+func (g gate) command() string { return "until test -e " + string(g) + "; do sleep 0.05; done" }
+
+func (g gate) wait() { _ = exec.CommandContext(context.Background(), "sh", "-c", g.command()).Run() }
+
+func (g gate) open(t *testing.T) { writeFile(t, string(g), "") }
 
 func writeFile(t *testing.T, path, text string) {
 	t.Helper()

@@ -2,8 +2,6 @@ package acp
 
 import (
 	"context"
-	"errors"
-	"slices"
 	"strings"
 
 	sdk "github.com/coder/acp-go-sdk"
@@ -23,7 +21,10 @@ type offer struct {
 	}
 }
 
-type modelState struct{ AvailableModels []struct{ ModelID string } }
+type modelState struct {
+	CurrentModelID  string
+	AvailableModels []struct{ ModelID string }
+}
 
 func (m modelState) ids() (ids []string) {
 	for _, model := range m.AvailableModels {
@@ -66,6 +67,14 @@ func (o offer) models() []string {
 	return o.Models.ids()
 }
 
+func (o offer) currentModel() string {
+	if model, ok := o.option("model"); ok {
+		current, _ := model.CurrentValue.(string)
+		return current
+	}
+	return o.Models.CurrentModelID
+}
+
 // modes lists the agent's modes, and the one in which it opened the session.
 func (o offer) modes() (ids []string, initial string) {
 	for _, mode := range o.Modes.AvailableModes {
@@ -99,37 +108,20 @@ func (s *session) modeFor(planning bool) string {
 
 // configure gives a new or resumed session its model and mode.
 func (s *session) configure(ctx context.Context) error {
-	if err := s.chooseModel(ctx); err != nil {
-		return err
-	}
 	s.mu.Lock()
 	_, s.agentMode = s.offer.modes()
+	s.model.current = s.offer.currentModel()
 	s.mu.Unlock()
+	if err := s.applyModel(ctx); err != nil {
+		return err
+	}
 	return s.applyMode(ctx)
 }
 
-func (s *session) setOption(ctx context.Context, id, value string) error {
-	return s.link.SendRequestNoResult(ctx, sdk.AgentMethodSessionSetConfigOption,
+// setOption returns the settings as they then are.
+func (s *session) setOption(ctx context.Context, id, value string) (offer, error) {
+	return sdk.SendRequest[offer](s.link.Connection, ctx, sdk.AgentMethodSessionSetConfigOption,
 		object{"sessionId": s.sessionID(), "configId": id, "value": value})
-}
-
-func (s *session) chooseModel(ctx context.Context) (err error) {
-	model, models := s.spec.Model, s.offer.models()
-	switch setting, isOption := s.offer.option("model"); {
-	case model == "":
-		return nil
-	case len(models) == 0:
-		return turn.Faultf(turn.CodeRejected, "%s offers no choice of model. Leave the conversation's model empty.", s.dialect.name)
-	case isOption:
-		err = s.setOption(ctx, setting.ID, model)
-	default:
-		err = s.link.SendRequestNoResult(ctx, "session/set_model", object{"sessionId": s.sessionID(), "modelId": model})
-	}
-	// The agent is asked even for a model that it does not list, which may be an alias.
-	if _, refused := errors.AsType[*sdk.RequestError](err); refused && !slices.Contains(models, model) {
-		return turn.Faultf(turn.CodeRejected, "%s has no model %q. It offers %s.", s.dialect.name, model, strings.Join(models, ", "))
-	}
-	return err
 }
 
 // applyMode puts the agent in the mode that suits the conversation's, unless it is there already.
@@ -146,7 +138,7 @@ func (s *session) applyMode(ctx context.Context) (err error) {
 	s.mu.Unlock()
 
 	if setting, ok := s.offer.option("mode"); ok && s.offer.Modes.AvailableModes == nil {
-		err = s.setOption(ctx, setting.ID, wanted)
+		_, err = s.setOption(ctx, setting.ID, wanted)
 	} else {
 		err = s.link.SendRequestNoResult(ctx, sdk.AgentMethodSessionSetMode, object{"sessionId": s.sessionID(), "modeId": wanted})
 	}

@@ -2,6 +2,7 @@ package acp
 
 import (
 	"encoding/json"
+	"os"
 	"path/filepath"
 	"testing"
 
@@ -47,7 +48,7 @@ func TestCallsAreClassed(t *testing.T) {
 func TestCallsAreDescribedExactly(t *testing.T) {
 	workspace := agenttest.Folder(t)
 	path := filepath.Join(workspace, "a")
-	writeFile(t, path, "x\ny\nx\n")
+	require.NoError(t, os.WriteFile(path, []byte("x\ny\nx\n"), 0o600))
 	describe := func(messages ...string) turn.Permission { return callFrom(t, messages...).describe(workspace) }
 
 	assert.Equal(t, "ls -l", describe("{\"kind\":\"execute\",\"title\":\"`ls -l`\"}").Command)
@@ -75,22 +76,8 @@ func TestOnlyTheRelaysToolsPassUnasked(t *testing.T) {
 		"Grok, another tool":     {grokRelayTool, []string{`{"name":"monitor","title":"relay__ask_user","rawInput":{"tool_name":"relay__ask_user"}}`}, false},
 		"Cursor, another server": {cursorRelayTool, []string{`{"title":"relay-ask_user","rawInput":{"providerIdentifier":"db","toolName":"ask_user"}}`}, false},
 	} {
-		s := &session{life: t.Context(), dialect: dialect{relayTool: test.relayTool}}
+		s := &session{dialect: dialect{relayTool: test.relayTool}}
 		s.spec.Tools.URL, s.greeting.AgentCapabilities.McpCapabilities.HTTP = "set", true
-		assert.Equal(t, test.passes, newRun(s, "turn").isForRelay(callFrom(t, test.messages...)), name)
+		assert.Equal(t, test.passes, s.isForRelay(callFrom(t, test.messages...)), name)
 	}
-}
-
-func TestPermissionIsNeverGrantedForGood(t *testing.T) {
-	request := requestCall("session/request_permission", object{"toolCall": object{"title": "Act"}, "options": fakeOptions[:1]})
-	response, _ := exchange(t, request, agenttest.Allow)
-	assert.Contains(t, response, "cancelled")
-}
-
-func TestLeavingPlanModeIsAPlanCard(t *testing.T) {
-	leave := object{"kind": "switch_mode", "rawInput": object{"plan": "# Plan"}}
-	response, asked := exchange(t, requestCall("session/request_permission", object{"toolCall": leave, "options": fakeOptions}), agenttest.Allow)
-
-	assert.Equal(t, []turn.Request{{Kind: turn.CardPlan, Plan: "# Plan"}}, asked)
-	assert.Contains(t, response, "allow-once")
 }

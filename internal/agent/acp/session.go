@@ -2,7 +2,6 @@ package acp
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"sync"
@@ -10,48 +9,61 @@ import (
 	sdk "github.com/coder/acp-go-sdk"
 
 	"github.com/oar-relay/oar/internal/agent"
-	"github.com/oar-relay/oar/internal/agent/proc"
 	"github.com/oar-relay/oar/internal/turn"
 )
 
 // A session is one live agent with its one protocol session.
 type session struct {
-	spec    agent.Spec
-	host    agent.Host
-	link    *link
-	secrets []string
-	// These three do not change once the session is launched.
-	dialect  dialect
-	greeting greeting
-	offer    offer
+	spec agent.Spec
+	host agent.Host
+	link *link
+	// These four are settled by the launch. Only marksTurns can change later, under stream.
+	dialect      dialect
+	greeting     greeting
+	offer        offer
+	defaultModel string
 
 	life    context.Context
 	end     context.CancelFunc
 	workers sync.WaitGroup
-	// switching puts changes of the agent's mode in order.
-	switching sync.Mutex
+	// switching puts changes of the agent's mode in order, and sending its prompts and cancels.
+	switching, sending sync.Mutex
 
-	mu sync.Mutex // never held while waiting for the host or the agent
+	// stream keeps events in order, and guards the fields up to mu and those of every run. It is held
+	// while the host is behind, so no method of agent.Agent may wait for it.
+	stream   sync.Mutex
+	launched bool
+	// replayed says that the agent sent messages from its history.
+	replayed bool
+	// awaiting is the turn that the answer to the open prompt will end, and last the latest that ended.
+	awaiting, last *run
+	// answerDue says that the agent is through with that prompt. What it sends before the answer is
+	// about what comes next, and waits in early.
+	answerDue bool
+	early     []notification
+	calls     map[string]*call
+	subagents map[string]*subagent
+	waits     map[string]*wait
+	meter     meter
+
+	mu sync.Mutex // taken after stream, and never held while waiting for the host or the agent
 	id sdk.SessionId
-	// run is the turn under way, if any.
-	run *run
+	// prompted is the turn on the relay's prompt, and continued one that the agent began by itself.
+	// If there are both, prompted waits.
+	prompted, continued *run
 	// mode is the conversation's, and agentMode the one that the agent is known to be in.
 	mode      turn.Mode
 	agentMode string
-	// replayed says that the agent sent messages from its history.
-	replayed bool
-	meter    meter
+	model     modelChoice
 }
 
-func startSession(ctx context.Context, p program, d dialect, spec agent.Spec, host agent.Host) (*session, error) {
-	process, err := proc.Start(ctx, proc.Command{Path: p.path, Args: p.args, Env: p.env, Dir: spec.Workspace})
-	if err != nil {
-		return nil, err
+func newSession(d dialect, spec agent.Spec, host agent.Host) *session {
+	s := &session{
+		spec: spec, host: host, dialect: d, mode: spec.Mode, model: modelChoice{wanted: spec.Model},
+		calls: map[string]*call{}, subagents: map[string]*subagent{}, waits: map[string]*wait{},
 	}
-	s := &session{spec: spec, host: host, dialect: d, mode: spec.Mode, secrets: append(p.secrets, spec.Tools.Token)}
 	s.life, s.end = context.WithCancel(context.Background())
-	s.link = newLink(process, &s.workers, s)
-	return s, nil
+	return s
 }
 
 // Prompt implements agent.Agent.
@@ -61,19 +73,24 @@ func (s *session) Prompt(_ context.Context, prompt agent.Prompt) error {
 	if s.life.Err() != nil {
 		return errors.New("the agent is closed")
 	}
-	if s.run != nil {
+	if s.prompted != nil {
 		return errors.New("the agent is still working on another prompt")
 	}
 	r := newRun(s, prompt.ID)
-	s.run = r
-	s.workers.Go(func() { r.play(prompt.Full()) })
+	s.prompted = r
+	s.workers.Go(func() { r.send(prompt.Full()) })
 	return nil
 }
 
 // Interrupt implements agent.Agent.
 func (s *session) Interrupt(_ context.Context, turnID string) error {
-	if r := s.running(); r != nil && r.id == turnID {
-		r.stop()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, r := range []*run{s.prompted, s.continued} {
+		if r != nil && r.id == turnID && r.ctx.Err() == nil {
+			r.stop(errInterrupted)
+			s.workers.Go(r.cancel)
+		}
 	}
 	return nil
 }
@@ -82,14 +99,22 @@ func (s *session) Interrupt(_ context.Context, turnID string) error {
 // events that the caller has yet to take. Each prompt sets the mode again if need be.
 func (s *session) SetMode(_ context.Context, mode turn.Mode) error {
 	s.mu.Lock()
-	defer s.mu.Unlock()
 	s.mode = mode
-	if r := s.run; r != nil && s.life.Err() == nil {
-		s.workers.Go(func() {
+	s.mu.Unlock()
+	if r := s.running(); r != nil {
+		s.spawn(func() {
 			if err := s.applyMode(r.ctx); err != nil && r.ctx.Err() == nil {
-				r.locked(func() { r.notice("The agent did not take the new mode, and gets it again with the next message.") })
+				s.locked(func() { s.notice("The agent did not take the new mode, and gets it again with the next message.") })
 			}
 		})
+	}
+	return nil
+}
+
+// StopTask implements agent.TaskStopper. Like SetMode, it does not wait for the agent.
+func (s *session) StopTask(_ context.Context, taskID string) error {
+	if stop := s.dialect.stopTask; stop != nil {
+		s.spawn(func() { _ = stop(s.life, s, taskID) }) // the worker ends an agent whose task does not stop
 	}
 	return nil
 }
@@ -103,24 +128,58 @@ func (s *session) Close() {
 	s.workers.Wait()
 }
 
+// spawn runs f in a goroutine that Close waits for, unless the session is closed already.
+func (s *session) spawn(f func()) {
+	if s.enlist() {
+		go func() {
+			defer s.workers.Done()
+			f()
+		}()
+	}
+}
+
+// enlist adds a worker to an open session, and reports whether it is open.
+func (s *session) enlist() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.life.Err() != nil {
+		return false
+	}
+	s.workers.Add(1)
+	return true
+}
+
+// locked runs f in its turn among the events, unless the agent is closed or dead.
+func (s *session) locked(f func()) {
+	s.stream.Lock()
+	defer s.stream.Unlock()
+	if s.life.Err() == nil {
+		f()
+	}
+}
+
 func (s *session) reportDeath() {
 	<-s.link.Done()
-	if r := s.running(); r != nil {
-		<-r.finished
-	}
-	if s.life.Err() == nil {
+	s.locked(func() {
+		s.mu.Lock()
+		s.end()
+		s.mu.Unlock()
 		s.host.Emit(agent.Died{Err: s.death()})
-	}
+	})
 }
 
 func (s *session) death() error {
-	return fmt.Errorf("%s ended: %s", s.dialect.name, s.quote(s.link.broken().Error()))
+	return fmt.Errorf("%s ended: %s", s.dialect.name, oneLine(s.link.broken().Error()))
 }
 
+// running returns the turn that the agent works on, if any.
 func (s *session) running() *run {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.run
+	if s.continued == nil && s.prompted != nil && s.prompted.promptID != "" {
+		return s.prompted
+	}
+	return s.continued
 }
 
 func (s *session) sessionID() sdk.SessionId {
@@ -129,75 +188,4 @@ func (s *session) sessionID() sdk.SessionId {
 	return s.id
 }
 
-func (s *session) request(ctx context.Context, method string, params json.RawMessage) (any, *sdk.RequestError) {
-	s.mu.Lock()
-	answer, r := s.dialect.requests[method], s.run
-	if r == nil {
-		r = newRun(s, "")
-		r.over = true
-		r.stop()
-	}
-	if s.life.Err() != nil {
-		s.mu.Unlock()
-		return nil, sdk.NewRequestCancelled(nil)
-	}
-	r.requests.Add(1)
-	s.mu.Unlock()
-	defer r.requests.Done()
-
-	if method == sdk.ClientMethodSessionRequestPermission {
-		answer = handle(requestPermission)
-	}
-	if answer == nil {
-		return nil, sdk.NewMethodNotFound(method)
-	}
-	result, err := answer(ctx, r, params)
-	if err != nil {
-		return nil, sdk.NewInvalidParams(err.Error())
-	}
-	return result, nil
-}
-
-func (s *session) notification(method string, params json.RawMessage) {
-	if method != sdk.ClientMethodSessionUpdate {
-		if r := s.running(); r != nil && s.dialect.notified != nil {
-			r.locked(func() { s.dialect.notified(r, method, params) })
-		}
-		return
-	}
-	var note struct {
-		SessionID sdk.SessionId
-		Update    update
-	}
-	if json.Unmarshal(params, &note) != nil {
-		return
-	}
-	s.mu.Lock()
-	r, own := s.run, note.SessionID == s.id
-	if own {
-		s.observe(note.Update)
-	}
-	s.mu.Unlock()
-	// Outside a turn, updates are history that a resumed session replays.
-	if r != nil {
-		r.locked(func() { r.update(note.Update, own) })
-	}
-}
-
-// observe notes what an update says about the session as a whole.
-func (s *session) observe(u update) {
-	switch u.SessionUpdate {
-	case "user_message_chunk", "agent_message_chunk":
-		s.replayed = true
-	case "current_mode_update":
-		s.agentMode = u.CurrentModeID
-	case "usage_update":
-		s.meter.priced(u.Cost, s.run != nil)
-	}
-}
-
-func (s *session) skipped() {
-	if r := s.running(); r != nil {
-		r.locked(func() { r.notice("The agent sent a line that was too long to read. It was skipped.") })
-	}
-}
+func (s *session) notice(text string) { s.host.Emit(agent.Notice{Text: oneLine(text)}) }

@@ -3,6 +3,7 @@ package acp
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -27,6 +28,7 @@ type greeting struct {
 		McpCapabilities struct{ HTTP bool }
 	}
 	Meta struct {
+		GrokShell           bool
 		AgentVersion        string
 		DefaultAuthMethodID string
 		ModelState          modelState
@@ -62,8 +64,9 @@ func (s *session) setUp(ctx context.Context, step func() error) error {
 
 func (s *session) greet(ctx context.Context) error {
 	// With no file or terminal capability on offer, the agent uses its own tools.
+	capabilities := sdk.ClientCapabilities{Meta: s.dialect.clientMeta}
 	hello, err := sdk.SendRequest[greeting](s.link.Connection, ctx, sdk.AgentMethodInitialize,
-		sdk.InitializeRequest{ProtocolVersion: sdk.ProtocolVersionNumber})
+		sdk.InitializeRequest{ProtocolVersion: sdk.ProtocolVersionNumber, ClientCapabilities: capabilities})
 	if err != nil {
 		return err
 	}
@@ -71,8 +74,8 @@ func (s *session) greet(ctx context.Context) error {
 		return fmt.Errorf("%s speaks version %d of the Agent Client Protocol, and the relay version %d",
 			s.dialect.name, hello.ProtocolVersion, sdk.ProtocolVersionNumber)
 	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
+	s.stream.Lock()
+	defer s.stream.Unlock()
 	s.greeting = hello
 	if s.dialect.greeted == nil {
 		return nil
@@ -80,46 +83,74 @@ func (s *session) greet(ctx context.Context) error {
 	return s.dialect.greeted(s)
 }
 
+// A handle is what a later agent needs to resume the conversation.
+type handle struct {
+	Session sdk.SessionId `json:"session"`
+	// DefaultModel is the one that the session began with. A loaded session tells only its last.
+	DefaultModel string `json:"default_model,omitempty"`
+}
+
+// parseHandle also reads a bare session ID.
+func parseHandle(stored string) (h handle) {
+	if json.Unmarshal([]byte(stored), &h) != nil {
+		return handle{Session: sdk.SessionId(stored)}
+	}
+	return h
+}
+
+func (s *session) remember(ctx context.Context) error {
+	stored, err := json.Marshal(handle{Session: s.sessionID(), DefaultModel: s.defaultModel})
+	if err != nil {
+		return err
+	}
+	return s.host.Remember(ctx, string(stored))
+}
+
 // open resumes the conversation's session, or else begins a new one.
 func (s *session) open(ctx context.Context) (resumed bool, err error) {
-	if s.spec.Handle != "" && s.greeting.AgentCapabilities.LoadSession {
-		s.adopt(sdk.SessionId(s.spec.Handle), true)
-		err := s.openWith(ctx, sdk.AgentMethodSessionLoad, object{"sessionId": s.spec.Handle})
+	if h := parseHandle(s.spec.Handle); h.Session != "" && s.greeting.AgentCapabilities.LoadSession {
+		s.adopt(h.Session, true)
+		err := s.openWith(ctx, sdk.AgentMethodSessionLoad, object{"sessionId": h.Session}, "the agent to load the conversation's session")
 		if needsLogin(err) {
 			return false, err
 		}
 		// A session that loads but replays nothing does not know the conversation.
-		s.mu.Lock()
-		resumed = err == nil && s.replayed
-		s.mu.Unlock()
+		s.locked(func() { resumed = err == nil && s.replayed })
 		if resumed {
+			s.defaultModel = cmp.Or(s.greeting.Meta.ModelState.CurrentModelID, h.DefaultModel)
 			return true, nil
 		}
 	}
-	if err := s.openWith(ctx, sdk.AgentMethodSessionNew, object{}); err != nil {
+	if err := s.openWith(ctx, sdk.AgentMethodSessionNew, object{}, "the agent to open a session"); err != nil {
 		return false, err
 	}
 	if s.offer.SessionID == "" {
 		return false, fmt.Errorf("%s opened a session without an id", s.dialect.name)
 	}
 	s.adopt(s.offer.SessionID, false)
+	s.defaultModel = s.offer.currentModel()
 	return false, nil
 }
 
 func (s *session) adopt(id sdk.SessionId, hasPast bool) {
+	s.locked(func() { s.meter = newMeter(hasPast) })
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.id, s.meter = id, newMeter(hasPast)
+	s.id = id
 }
 
-func (s *session) openWith(ctx context.Context, method string, params object) (err error) {
+func (s *session) openWith(ctx context.Context, method string, params object, waitsFor string) (err error) {
 	params["cwd"], params["mcpServers"] = s.spec.Workspace, s.toolServers()
 	if s.dialect.sessionMeta != nil {
 		params["_meta"] = s.dialect.sessionMeta
 	}
-	s.offer, err = sdk.SendRequest[offer](s.link.Connection, ctx, method, params)
-	if needsLogin(err) && s.logIn(ctx) {
+	request := func() error {
+		s.host.Emit(agent.Launching{WaitsFor: waitsFor})
 		s.offer, err = sdk.SendRequest[offer](s.link.Connection, ctx, method, params)
+		return err
+	}
+	if needsLogin(request()) && s.logIn(ctx) {
+		return request()
 	}
 	return err
 }
@@ -130,6 +161,7 @@ func (s *session) logIn(ctx context.Context) bool {
 	if i < 0 {
 		return false
 	}
+	s.host.Emit(agent.Launching{WaitsFor: "the agent to sign in"})
 	ctx, cancel := context.WithTimeout(ctx, loginTimeout)
 	defer cancel()
 	return s.link.SendRequestNoResult(ctx, sdk.AgentMethodAuthenticate, object{"methodId": s.dialect.logins[i]}) == nil

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/json"
+	"maps"
 
 	"github.com/oar-relay/oar/internal/agent"
 )
@@ -14,6 +15,7 @@ type update struct {
 	SessionUpdate string
 	MessageID     string
 	CurrentModeID string
+	ConfigOptions []option
 	Cost          *cost
 	callPatch
 }
@@ -48,85 +50,141 @@ func (c content) text() (text string) {
 }
 
 // update turns an update into events. Those of another session are a subagent's.
-func (r *run) update(u update, own bool) {
-	switch kind := u.SessionUpdate; {
-	case kind == "tool_call" || kind == "tool_call_update":
-		r.updateCall(u, own)
-	case kind == "agent_message_chunk" && own:
-		r.chunk(u)
-	case kind == "agent_message_chunk" || kind == "agent_thought_chunk" || kind == "plan":
-		r.host.Emit(agent.Alive{})
+func (s *session) update(sessionID string, u update) {
+	sub := s.subagentIn(sessionID)
+	if sub == nil {
+		s.observe(u)
 	}
-}
-
-func (r *run) chunk(u update) {
-	text := u.Content.text()
-	if text == "" || r.dialect.intercept != nil && r.dialect.intercept(r, text) {
-		return
+	if !s.launched {
+		return // a resumed session replays its history
 	}
-	if u.MessageID != r.message && r.draft > 0 {
-		r.paragraph()
+	if id := u.Meta.Copilot.AgentID; id != "" {
+		sub = s.subagent(id)
 	}
-	r.message = u.MessageID
-	r.goesOn()
-	r.write(text)
-}
-
-func (r *run) updateCall(u update, own bool) {
-	c, known := r.calls[u.ToolCallID]
-	if !known {
-		if u.SessionUpdate != "tool_call" && u.Title == "" {
-			return // the late end of a call from an earlier turn
+	switch u.SessionUpdate {
+	case "tool_call", "tool_call_update":
+		s.updateCall(sub, u)
+	case "agent_message_chunk", "agent_thought_chunk":
+		if u.Content.text() != "" && (s.dialect.intercept == nil || !s.dialect.intercept(s, u)) {
+			s.chunk(sub, u)
 		}
-		c = &call{}
-		r.calls[u.ToolCallID] = c
+	case "plan":
+		s.host.Emit(agent.Alive{})
 	}
-	c.apply(u.callPatch)
-	done := u.Status == "completed" || u.Status == "failed"
+	if r := s.running(); r != nil {
+		r.awaitQuiet()
+	}
+}
 
-	switch {
-	case own && !c.shown:
-		c.shown = true
-		r.goesOn()
-		r.draft = 0
-		r.host.Emit(agent.ToolStarted{ID: u.ToolCallID, Name: c.name(), Summary: c.summary(), Input: encode(c.input)})
-	case !own || !done:
-		r.host.Emit(agent.Alive{})
+// observe notes what an update says about the session as a whole.
+func (s *session) observe(u update) {
+	switch u.SessionUpdate {
+	case "user_message_chunk", "agent_message_chunk":
+		s.replayed = true
+	case "current_mode_update":
+		s.mu.Lock()
+		s.agentMode = u.CurrentModeID
+		s.mu.Unlock()
+	case "config_option_update":
+		s.observeModel(offer{ConfigOptions: u.ConfigOptions}.currentModel())
+	case "usage_update":
+		s.observeCost(u.Cost)
 	}
-	if !done {
+}
+
+// chunk reports a piece of a message or a thought. A subagent's messages are for the agent to read.
+func (s *session) chunk(sub *subagent, u update) {
+	text, thought := u.Content.text(), u.SessionUpdate == "agent_thought_chunk"
+	if sub != nil {
+		if parent, ok := sub.step(); ok && thought {
+			s.host.Emit(agent.Thinking{Text: text, Parent: parent})
+		} else {
+			s.host.Emit(agent.Alive{})
+		}
 		return
 	}
-	delete(r.calls, u.ToolCallID)
-	if own {
-		r.host.Emit(agent.ToolEnded{ID: u.ToolCallID, Output: c.output(u.callPatch), Failed: u.Status == "failed" || c.refused})
+	switch r := s.speaking(); {
+	case r == nil:
+	case thought:
+		r.heard = true
+		s.host.Emit(agent.Thinking{Text: text})
+	default:
+		r.say(u.MessageID, text)
 	}
 }
 
-// goesOn notes that the agent has not stopped at what it said or was told last.
-func (r *run) goesOn() {
-	r.write(r.held)
-	r.held, r.sequel = "", ""
-}
-
-func (r *run) write(text string) {
-	if text != "" {
-		r.draft += len(text)
-		r.host.Emit(agent.Text{Text: text})
+func (s *session) updateCall(sub *subagent, u update) {
+	announces := u.SessionUpdate == "tool_call"
+	if announces && sub == nil {
+		s.speaking()
+	}
+	if s.calls[u.ToolCallID] == nil && (!announces && u.Title == "" || sub == nil && s.running() == nil) {
+		return // late word of a call from an earlier turn
+	}
+	c := s.call(u.ToolCallID, sub)
+	c.apply(u.callPatch)
+	wasShown := c.shown
+	if !announces || !s.dialect.announcesEarly {
+		s.showCall(c)
+	}
+	if u.Status == "completed" || u.Status == "failed" {
+		s.endCall(c, c.output(u.callPatch), u.failed())
+		delete(s.calls, c.id)
+	} else if c.shown == wasShown {
+		s.host.Emit(agent.Alive{})
 	}
 }
 
-func (r *run) paragraph() {
-	r.draft = 0
-	r.host.Emit(agent.Paragraph{})
+// call returns the call with an ID, of which this may be the first word.
+func (s *session) call(id string, sub *subagent) *call {
+	c := cmp.Or(s.calls[id], &call{id: id})
+	c.subagent = cmp.Or(c.subagent, sub)
+	s.calls[id] = c
+	return c
 }
 
-// retrying takes back what a failed model request wrote.
-func (r *run) retrying(notice string) {
-	if r.draft > 0 {
-		r.host.Emit(agent.Retract{Bytes: r.draft})
+func (s *session) showCall(c *call) {
+	parent, ok := c.subagent.step()
+	if c.shown || !ok {
+		return
 	}
-	r.draft = 0
-	r.notice(notice)
+	if c.subagent == nil {
+		r := s.running()
+		if r == nil {
+			return
+		}
+		r.goesOn()
+		r.draft = draft{}
+	}
+	c.shown = true
+	if s.dialect.shown != nil {
+		s.dialect.shown(c)
+	}
+	s.host.Emit(agent.ToolStarted{ID: c.id, Name: c.name(), Summary: c.summary(), Input: encode(c.input), Parent: parent})
 }
 
-func (r *run) notice(text string) { r.host.Emit(agent.Notice{Text: r.quote(text)}) }
+func (s *session) endCall(c *call, output string, failed bool) {
+	if c.open() {
+		c.ended, c.failed = true, failed
+		s.host.Emit(agent.ToolEnded{ID: c.id, Output: output, Failed: failed})
+	}
+}
+
+func (s *session) hasOpenCall() bool {
+	for _, c := range s.calls {
+		if c.subagent == nil && c.open() {
+			return true
+		}
+	}
+	return false
+}
+
+// dropCalls forgets the agent's own calls at the end of a turn, with the subagents that they wait for.
+func (s *session) dropCalls() {
+	for _, sub := range s.subagents {
+		if c := s.calls[sub.parent]; c != nil && c.subagent == nil {
+			s.subagentStopped(sub)
+		}
+	}
+	maps.DeleteFunc(s.calls, func(_ string, c *call) bool { return c.subagent == nil })
+}

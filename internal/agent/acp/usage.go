@@ -1,6 +1,9 @@
 package acp
 
-import "github.com/oar-relay/oar/internal/turn"
+import (
+	"github.com/oar-relay/oar/internal/agent"
+	"github.com/oar-relay/oar/internal/turn"
+)
 
 // totals are token counts, which the protocol adds up over a session.
 type totals struct {
@@ -25,11 +28,12 @@ type cost struct {
 	Currency string
 }
 
-// A meter turns a session's running totals into what each prompt spent.
+// A meter keeps anything from being counted twice, as agents report both single requests and totals.
 type meter struct {
-	// last holds the figures at the previous reading. One that is nil is not known.
+	// last holds the session's running totals at the previous reading. One that is nil is not known.
 	last turn.Usage
-	cost *float64
+	// counted is what was reported request by request, and what the next total will include.
+	counted turn.Usage
 }
 
 // newMeter starts from zero, unless the session has a past that its totals may or may not include.
@@ -41,29 +45,57 @@ func newMeter(hasPast bool) meter {
 	return meter{last: turn.Usage{InputTokens: zero, OutputTokens: zero, CacheReadTokens: zero, CacheWriteTokens: zero, CostUSD: new(float64)}}
 }
 
-func (m *meter) priced(total *cost, inTurn bool) {
-	switch {
-	case total == nil || total.Currency != "USD":
-	case inTurn || m.last.CostUSD != nil:
-		m.cost = &total.Amount
-	default:
-		m.last.CostUSD = &total.Amount
-	}
-}
-
-func (m *meter) read(tokens *totals) turn.Usage {
-	var now turn.Usage
-	if tokens != nil {
-		now = tokens.usage()
-	}
-	now.CostUSD, m.cost = m.cost, nil
+// tokensSince moves the running totals on, and returns the step.
+func (m *meter) tokensSince(tokens totals) turn.Usage {
+	now := tokens.usage()
 	return turn.Usage{
 		InputTokens:      advance(&m.last.InputTokens, now.InputTokens),
 		OutputTokens:     advance(&m.last.OutputTokens, now.OutputTokens),
 		CacheReadTokens:  advance(&m.last.CacheReadTokens, now.CacheReadTokens),
 		CacheWriteTokens: advance(&m.last.CacheWriteTokens, now.CacheWriteTokens),
-		CostUSD:          advance(&m.last.CostUSD, now.CostUSD),
 	}
+}
+
+// observeCost reports a rise in the session's cost. One between turns is left for the next.
+func (s *session) observeCost(total *cost) {
+	if total != nil && total.Currency == "USD" && (s.running() != nil || !s.launched || s.meter.last.CostUSD == nil) {
+		s.spend(turn.Usage{CostUSD: advance(&s.meter.last.CostUSD, &total.Amount)}, nil)
+	}
+}
+
+func (s *session) spend(usage turn.Usage, sub *subagent) {
+	if parent, _ := sub.step(); s.launched && usage != (turn.Usage{}) {
+		s.host.Emit(agent.Spent{Usage: usage, Parent: parent})
+	}
+}
+
+// count reports usage that a total will include.
+func (s *session) count(usage turn.Usage, sub *subagent) {
+	s.meter.counted = s.meter.counted.Plus(usage)
+	s.spend(usage, sub)
+}
+
+// settleUsage reports what a total has beyond what was counted.
+func (s *session) settleUsage(total turn.Usage) {
+	counted := s.meter.counted
+	s.meter.counted = turn.Usage{}
+	s.spend(turn.Usage{
+		InputTokens:      beyond(total.InputTokens, counted.InputTokens),
+		OutputTokens:     beyond(total.OutputTokens, counted.OutputTokens),
+		CacheReadTokens:  beyond(total.CacheReadTokens, counted.CacheReadTokens),
+		CacheWriteTokens: beyond(total.CacheWriteTokens, counted.CacheWriteTokens),
+		CostUSD:          beyond(total.CostUSD, counted.CostUSD),
+	}, nil)
+}
+
+func beyond[N int64 | float64](total, counted *N) *N {
+	switch {
+	case total == nil || counted == nil:
+		return total
+	case *total <= *counted:
+		return nil
+	}
+	return new(*total - *counted)
 }
 
 // advance moves a running total on and returns the step. A total that fell has begun anew.

@@ -1,0 +1,6 @@
+package acp
+
+const (
+	GrokVersion = grokVersion
+	MaxMessage  = maxMessage
+)
