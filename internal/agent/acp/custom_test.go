@@ -2,6 +2,7 @@ package acp_test
 
 import (
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -65,4 +66,18 @@ func TestKeysInTheCommandAreSecretsAndSettingsAreNot(t *testing.T) {
 		"DB=https://me:pw@example.com agent --api-key first-key --token=second-key --no-auth --model another-name"
 
 	assert.Equal(t, []string{"ghp_01234567", "https://me:pw@example.com", "first-key", "second-key"}, acp.CommandSecrets(machine))
+}
+
+func TestGrokKeepsToPlanModeAsACustomAgent(t *testing.T) {
+	b := newBench(t, realGrok, grokRuns("touch flag"))
+	b.fixture.New, b.machine.Env[commandVariable] = providers.Find("acp").Driver, "'"+b.machine.Env[grokVariable]+"' agent --no-leader stdio"
+	for name, value := range b.machine.Env {
+		if name == grokKey || strings.HasPrefix(name, "GROK_") {
+			b.machine.Env[commandVariable] = name + "=" + value + " " + b.machine.Env[commandVariable]
+		}
+	}
+
+	assert.Equal(t, "Done.", b.launch(turn.ModePlan).Turn(task).Text())
+	assert.Contains(t, b.lastRequest().Text, "Change nothing and run no command")
+	assert.NoFileExists(t, filepath.Join(b.spec.Workspace, "flag"))
 }
