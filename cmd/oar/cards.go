@@ -93,6 +93,7 @@ func (d dialog) answer(card *openapi.Card) (answer openapi.CardAnswer, err error
 		d.out.note("%s", describeCard(card))
 		return d.decide(card.Kind == openapi.CardKindPermission)
 	}
+	d.out.note("%s asks:", asker(card))
 	for _, question := range card.Questions {
 		d.out.note("%s", describeQuestion(question))
 		if question.MultiSelect && len(question.Choices) > 0 {
@@ -150,14 +151,17 @@ func choose(question openapi.Question, line string) []string {
 
 func describeCard(card *openapi.Card) string {
 	var parts []string
+	if card.Kind == openapi.CardKindQuestion {
+		parts = append(parts, asker(card)+" asks:")
+	}
 	for _, question := range card.Questions {
 		parts = append(parts, describeQuestion(question))
 	}
 	if card.Kind == openapi.CardKindPlan {
-		parts = append(parts, "The agent proposes this plan:", quote(card.Plan))
+		parts = append(parts, asker(card)+" proposes this plan:", quote(card.Plan))
 	}
 	if p := card.Permission; p != nil {
-		parts = append(parts, fmt.Sprintf("The agent asks to use %s:", excerpt(p.Tool, 200)))
+		parts = append(parts, fmt.Sprintf("%s asks to use %s:", asker(card), excerpt(p.Tool, 200)))
 		for _, detail := range []string{p.Command, strings.Join(p.Paths, "\n"), p.Diff, p.Input} {
 			if detail != "" {
 				parts = append(parts, quote(detail))
@@ -165,6 +169,13 @@ func describeCard(card *openapi.Card) string {
 		}
 	}
 	return strings.Join(parts, "\n")
+}
+
+func asker(card *openapi.Card) string {
+	if card.Subagent == "" {
+		return "The agent"
+	}
+	return fmt.Sprintf("The subagent “%s”", excerpt(card.Subagent, 200))
 }
 
 func describeQuestion(question openapi.Question) string {

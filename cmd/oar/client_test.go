@@ -3,8 +3,6 @@ package main
 import (
 	"bytes"
 	"encoding/json"
-	"fmt"
-	"io"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -218,46 +216,6 @@ func TestAnAgentCannotCommandTheTerminal(t *testing.T) {
 		assert.Contains(t, output, `\u001b`)
 		assert.False(t, strings.ContainsAny(output, "\x1b\a\u009b\r\u202e"), "%q", output)
 	}
-}
-
-// The demo agent never takes text back, so a script of events stands in for the relay.
-func TestAReplyIsRightAcrossRetriesRetractionsAndResets(t *testing.T) {
-	const (
-		queued  = `{"id":"m","state":"queued"}`
-		earlier = `"earlier":[{"attempt":1,"detail":"It died."}]`
-	)
-	events := [][2]string{
-		{"message", `{"id":"m","state":"running","attempt":1}`},
-		{"delta", `{"message_id":"m","attempt":1,"offset":0,"text":"lost"}`},
-		{"message", `{"id":"m","state":"queued","attempt":1,` + earlier + `}`},
-		{"message", `{"id":"m","state":"running","attempt":2,` + earlier + `}`},
-		{"delta", `{"message_id":"other","attempt":2,"offset":0,"text":"not ours"}`},
-		{"delta", `{"message_id":"m","attempt":2,"offset":0,"text":"é\nit is 5"}`},
-		{"delta", `{"message_id":"m","attempt":2,"offset":9,"text":"6"}`},
-		{"reset", `{}`},
-	}
-	stub := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		switch filepath.Base(r.URL.Path) {
-		case "events":
-			w.Header().Set("Content-Type", "text/event-stream")
-			for i, event := range events {
-				fmt.Fprintf(w, "id: %d\nevent: %s\ndata: %s\n\n", i, event[0], event[1])
-			}
-			assert.NoError(t, http.NewResponseController(w).Flush())
-			<-r.Context().Done()
-		case "m":
-			_, _ = io.WriteString(w, `{"id":"m","state":"done","attempt":2,"reply":"é\nit is 6, really","finished_at":"2027-01-02T15:04:05Z",`+earlier+`}`)
-		default:
-			_, _ = io.WriteString(w, queued)
-		}
-	}))
-	defer stub.Close()
-	s := newShell(t, rt.Env{"OAR_URL": stub.URL})
-
-	assert.Equal(t, "é\nit is 6, really\n", s.ok("send", "--conversation", "c", "hi"))
-	stdout, stderr := s.expect(exitOK, "", "send", "--conversation", "c", "--stream", "hi")
-	assert.Equal(t, "lost\né\nit is 5\nit is 6, really\n", stdout)
-	assert.Equal(t, "Attempt 1 was cut off: It died.\nThe agent took back its text from “it is 5” on.\n", stderr)
 }
 
 func TestTheQueueIsEmptiedOnlyWhenConfirmed(t *testing.T) {

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -48,10 +47,12 @@ type follower struct {
 	interrupts chan os.Signal
 
 	message *openapi.Message
+	// standing is the conversation as it was last seen.
+	standing *openapi.Conversation
 	// What was last said about the message: why it is queued, its card, its attempt that was cut off,
-	// and how many entries of its activity.
-	status, card     string
-	cutOff, activity int64
+	// and how many of its steps.
+	wait, card    string
+	cutOff, steps int64
 }
 
 // received is an event, the stream's end, or news of the connection.
@@ -65,6 +66,11 @@ type received struct {
 func (o *followOptions) follow(ctx context.Context, relay *openapi.Relay, conversation, after string) (*follower, error) {
 	stream, err := relay.Follow(ctx, conversation, after)
 	if err != nil {
+		return nil, err
+	}
+	standing, err := relay.GetConversation(ctx, conversation)
+	if err != nil {
+		stream.Close()
 		return nil, err
 	}
 	events := make(chan received, 64)
@@ -89,7 +95,7 @@ func (o *followOptions) follow(ctx context.Context, relay *openapi.Relay, conver
 		}
 	}()
 	return &follower{
-		followOptions: o, ctx: ctx, relay: relay, conversation: conversation, events: events, keyboard: openKeyboard(),
+		followOptions: o, ctx: ctx, relay: relay, conversation: conversation, standing: standing, events: events, keyboard: openKeyboard(),
 		printer: printer{out: o.out, streams: !o.out.json && (o.stream || isTerminal(o.out.stdout))},
 	}, nil
 }
@@ -108,7 +114,7 @@ func (f *follower) toTheEnd(message *openapi.Message) error {
 	f.catchInterrupts()
 	f.begin(message)
 	var err error
-	for err == nil && (!f.message.Final() || f.message.SteeredInto != "") {
+	for err == nil && (!f.message.Final() || f.message.SteeredInto != "" || f.steps < f.message.ActivityCount) {
 		if err = f.step(f.take); errors.Is(err, errInterrupted) {
 			err = f.offerStop()
 		}
@@ -117,6 +123,7 @@ func (f *follower) toTheEnd(message *openapi.Message) error {
 		_ = f.out.printJSON(f.message) // out.err has it
 	} else if err == nil {
 		f.printer.finish()
+		f.showAccount()
 	}
 	f.out.endLine()
 	return cmp.Or(err, f.out.err, f.outcome())
@@ -134,6 +141,8 @@ func (f *follower) step(take func(received) error) error {
 			f.begin(host)
 		}
 		return err
+	case f.steps < m.ActivityCount:
+		return f.showMissedNotices()
 	case m.Card != nil && m.Card.ID != f.card:
 		f.card = m.Card.ID
 		return f.meetCard(m.Card, take)
@@ -161,10 +170,10 @@ func (f *follower) take(r received) error {
 			return f.refetch()
 		}
 	case *openapi.Activity:
-		if data.MessageID == f.message.ID && data.Index >= f.activity {
-			f.activity = data.Index + 1
-			f.out.aside("• %s", excerpt(cmp.Or(data.Summary, data.Tool), 120))
-		}
+		return f.takeStep(data)
+	case *openapi.Conversation:
+		f.standing = data
+		f.showWait()
 	case *openapi.Reset:
 		return f.refetch()
 	case *openapi.Deletion:
@@ -174,6 +183,11 @@ func (f *follower) take(r received) error {
 }
 
 func (f *follower) refetch() error {
+	standing, err := f.relay.GetConversation(f.ctx, f.conversation)
+	if err != nil {
+		return err
+	}
+	f.standing = standing
 	message, err := f.relay.GetMessage(f.ctx, f.conversation, f.message.ID, nil)
 	if err == nil {
 		f.update(message)
@@ -184,9 +198,11 @@ func (f *follower) refetch() error {
 // begin makes a message the current one.
 func (f *follower) begin(message *openapi.Message) {
 	f.printer.abandon()
-	f.status, f.card, f.cutOff, f.activity = "", "", 0, 0
+	f.wait, f.card, f.cutOff, f.steps = "", "", 0, 0
 	if last := len(message.Earlier) - 1; last >= 0 {
-		f.cutOff = message.Earlier[last].Attempt
+		if f.cutOff = message.Earlier[last].Attempt; message.State == openapi.MessageStateQueued {
+			f.cutOff-- // between attempts, the last error is news
+		}
 	}
 	f.update(message)
 }
@@ -201,25 +217,7 @@ func (f *follower) update(message *openapi.Message) {
 		}
 	}
 	f.printer.set(message.Reply)
-	if status := queuedStatus(message); status != f.status {
-		if f.status = status; message.Parked != nil || message.Retry != nil {
-			f.out.note("%s", status)
-		} else if status != "" {
-			f.out.aside("%s", status)
-		}
-	}
-}
-
-func queuedStatus(m *openapi.Message) string {
-	switch {
-	case m.Parked != nil:
-		return "Parked: " + m.Parked.Detail
-	case m.Retry != nil:
-		return "The next attempt starts at " + m.Retry.At.Local().Format(time.TimeOnly) + "."
-	case m.WaitsFor == openapi.MessageWaitsForTurn:
-		return "Queued behind earlier messages."
-	}
-	return "" // every message waits for a slot, most for a millisecond
+	f.showWait()
 }
 
 // outcome is how a final message ends the program.
@@ -231,6 +229,8 @@ func (f *follower) outcome() error {
 		return exit(exitStopped, "The turn was stopped.")
 	case m.State == openapi.MessageStateCancelled:
 		return exit(exitStopped, "%s", cmp.Or(m.Notice, "The message was cancelled."))
+	case m.Notice != "":
+		return exit(exitOK, "%s", m.Notice)
 	}
 	return nil
 }
@@ -263,7 +263,8 @@ func (f *follower) offerStop() error {
 	}
 	signal.Stop(f.interrupts) // should the relay hang, the next Ctrl-C ends the program
 	_, err := stopTurn(f.ctx, f.relay, f.conversation, f.message.ID, false)
-	if isConflict(err) { // it ended meanwhile, and the events tell how
+	if isConflict(err) { // it has ended meanwhile or cannot be taken back, and the events tell the rest
+		f.out.note("%v", err)
 		return nil
 	}
 	return err

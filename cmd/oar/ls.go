@@ -118,12 +118,18 @@ func stateOf(c openapi.Conversation) string {
 	switch {
 	case c.Waiting:
 		return "needs answer"
+	case c.Phase != nil && *c.Phase == openapi.PhasePrepare:
+		return "preparing"
+	case c.Phase != nil && *c.Phase == openapi.PhaseFinalize:
+		return "listing changes"
 	case c.Busy:
 		return "running"
 	case c.Paused:
 		return "paused"
 	case c.Queued > 0 && c.Parked != nil:
 		return "parked"
+	case c.WaitsForAgent:
+		return "waits for agent"
 	case c.Queued > 0:
 		return "queued"
 	case c.LastTurn != nil:

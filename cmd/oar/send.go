@@ -193,7 +193,8 @@ func onlyProvider(ctx context.Context, relay *openapi.Relay) (string, error) {
 	}
 	switch len(ready) {
 	case 0:
-		return "", exit(exitUsage, "no real agent is ready; `oar doctor` says what each lacks. To try the relay, add --provider demo.")
+		return "", exit(exitUsage, "no real agent is ready; `oar doctor` says what each lacks. "+
+			"Name one with --provider to try it anyway, or try the relay with --provider demo.")
 	case 1:
 		return ready[0], nil
 	}

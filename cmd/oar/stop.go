@@ -52,6 +52,8 @@ With a message's id it ends that message, running or queued, and no other.`,
 		switch {
 		case err != nil:
 			return err
+		case message.Cancelling:
+			return out.result(message, "Asked the agent to give the message back; it has not yet.")
 		case !message.Final():
 			return out.result(message, "Told the agent to stop; it has not yet.")
 		}
@@ -71,8 +73,12 @@ func stopTurn(ctx context.Context, relay *openapi.Relay, conversation, message s
 			return nil, fmt.Errorf("no turn is running in %s, and %d messages are queued", conversation, found.Queued)
 		}
 	} else if !pause {
-		if cancelled, err := relay.CancelMessage(ctx, conversation, message); !isConflict(err) {
-			return cancelled, err
+		cancelled, refusal := relay.CancelMessage(ctx, conversation, message)
+		if !isConflict(refusal) {
+			return cancelled, refusal
+		}
+		if found, err := relay.GetMessage(ctx, conversation, message, nil); err == nil && found.Offered {
+			return nil, refusal // it has no turn to stop
 		}
 	}
 	return relay.StopMessage(ctx, conversation, message, openapi.StopOptions{Pause: pause})

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -60,6 +61,10 @@ type tail struct {
 	*follower
 	// finished holds the messages whose end was shown or is not to be.
 	finished map[string]bool
+	// firstSeq is the oldest message that was read at the start.
+	firstSeq int64
+	// holdUp is what was last said about the queue.
+	holdUp string
 }
 
 func tailConversation(ctx context.Context, options *followOptions, relay *openapi.Relay, conversation string, last int, follow bool) error {
@@ -77,13 +82,15 @@ func tailConversation(ctx context.Context, options *followOptions, relay *openap
 	}
 	f.message = &openapi.Message{}
 	t := &tail{follower: f, finished: map[string]bool{}}
-	for i := len(messages) - 1; i >= 0; i-- {
-		if messages[i].Final() {
-			t.finished[messages[i].ID] = last <= 0
+	for _, message := range slices.Backward(messages) {
+		t.firstSeq = min(cmp.Or(t.firstSeq, message.Seq), message.Seq)
+		if message.Final() {
+			t.finished[message.ID] = last <= 0
 			last--
 		}
 	}
 	t.showAll(messages, eventID)
+	t.showHoldUp()
 	for err = t.out.err; follow && err == nil; {
 		err = t.step(t.take)
 	}
@@ -91,8 +98,8 @@ func tailConversation(ctx context.Context, options *followOptions, relay *openap
 	return err
 }
 
-// history returns the newest messages, oldest first: enough to hold the running turn, however long the
-// queue behind it, and that many finished ones.
+// history returns the newest messages, the finished ones in the order that they ended: enough to hold the
+// running turn, however long the queue behind it, and that many finished ones.
 func history(ctx context.Context, relay *openapi.Relay, conversation string, finished int) (messages []openapi.Message, eventID string, err error) {
 	params := &openapi.ListMessagesParams{Limit: new(int64(min(finished+2, 500)))}
 	for finished = max(finished, 1); finished > 0; params.Limit = new(int64(100)) {
@@ -102,7 +109,8 @@ func history(ctx context.Context, relay *openapi.Relay, conversation string, fin
 		}
 		messages, eventID = append(page.Items, messages...), cmp.Or(eventID, page.LastEventID)
 		for _, message := range page.Items {
-			if message.Final() && message.Attempt > 0 { // a cancelled or steered one may be newer than the running turn
+			// One that was cancelled or steered, or a continuation, may be newer than the running turn.
+			if message.Final() && message.Attempt > 0 && !message.Continuation {
 				finished--
 			}
 		}
@@ -110,6 +118,7 @@ func history(ctx context.Context, relay *openapi.Relay, conversation string, fin
 			break
 		}
 	}
+	slices.SortStableFunc(messages, func(a, b openapi.Message) int { return a.FinishedAt.Compare(b.FinishedAt) })
 	return messages, eventID, nil
 }
 
@@ -140,7 +149,17 @@ func (t *tail) take(r received) error {
 	case isReset:
 		return t.catchUp()
 	}
+	defer t.showHoldUp()
 	return t.follower.take(r)
+}
+
+// showHoldUp says what holds the queue back, unless the follower says so of its own message.
+func (t *tail) showHoldUp() {
+	why := holdUp(t.standing)
+	if why != t.holdUp && why != "" && why != t.wait && !t.out.json {
+		t.out.note("%s", why)
+	}
+	t.holdUp = why
 }
 
 func (t *tail) catchUp() error {
@@ -155,7 +174,10 @@ func (t *tail) catchUp() error {
 
 func (t *tail) show(message *openapi.Message) {
 	running := t.message.State == openapi.MessageStateRunning || t.message.State == openapi.MessageStateWaiting
-	shown := t.finished[message.ID]
+	shown, known := t.finished[message.ID]
+	if !known && message.Seq < t.firstSeq && message.Final() {
+		shown = true // it ended long ago, and a background subagent has added to it
+	}
 	t.finished[message.ID] = message.Final()
 	switch {
 	case message.Final() && shown:
@@ -167,21 +189,20 @@ func (t *tail) show(message *openapi.Message) {
 			t.out.note("Steered in: %s", excerpt(message.Text, 100))
 		}
 		return
-	case message.State == openapi.MessageStateQueued:
-		if message.Parked != nil || message.Retry != nil {
-			t.out.note("%s: %s", excerpt(message.Text, 40), queuedStatus(message))
-		}
+	case message.State == openapi.MessageStateQueued && (message.Attempt == 0 || running):
 		return
 	case message.Final() && running:
 		t.out.note("Not answered (%s): %s", message.State, excerpt(message.Text, 100))
 		return
 	default:
 		t.out.endLine()
-		t.out.print("> " + cmp.Or(excerpt(message.Text, 500), "(a background task ended)") + "\n")
+		t.out.print("> " + cmp.Or(excerpt(message.Text, 500), "(no prompt: background work)") + "\n")
 		t.begin(message)
 	}
 	if message.Final() {
 		t.printer.finish()
+		t.showAccount()
+		t.steps = message.ActivityCount // those of a turn that ended earlier are not gone through
 		if err := t.outcome(); err != nil {
 			t.out.note("%v", err)
 		}

@@ -179,3 +179,28 @@ func TestATerminalIsAskedBeforeTheQueueIsEmptiedAndGetsAQRCode(t *testing.T) {
 	delete(s.Env, "OAR_PUBLIC_URL")
 	s.atTerminal(nil, "url").shows("█ ▄▄▄▄▄ █").shows("https://relay.example.com/#token=" + rt.Token).exits(exitOK)
 }
+
+func TestAMessageBetweenAttemptsShowsItsLastError(t *testing.T) {
+	s := newShell(t, rt.Env{"OAR_RETRY_EARLY_FAILURE": "1h", "OAR_RETRY_FAILURE": "1h"})
+	s.Start("serve")
+	for _, args := range [][]string{{"send", "-p", "demo", "/fail"}, {"tail"}} {
+		s.atTerminal(nil, args...).shows("The demo agent failed, as /fail asked.").shows("The next attempt starts at")
+	}
+}
+
+func TestAQueuedMessageSaysWhatItWaitsForAsThatChanges(t *testing.T) {
+	s := newShell(t, rt.Env{"OAR_CONCURRENCY": "1", "OAR_MAX_AGENTS": "2"})
+	relay := s.Start("serve")
+	conversation, asking := s.start(relay, "/ask")
+	conversation.Reach(asking, turn.Waiting)
+	s.fails(exitWaiting, "send", "-p", "demo", "/ask")
+
+	third := s.atTerminal(nil, "send", "-p", "demo", "third").shows("OAR_MAX_AGENTS")
+	assert.Contains(t, s.ok("ls"), "waits for agent")
+
+	conversation.Queue("/limit 1h")
+	behind := s.atTerminal(nil, "send", "--conversation", conversation.ID, "behind").shows("a turn that waits for an answer")
+	conversation.Answer(conversation.Reread(asking), rt.JSON{"text": "Upstream"})
+	behind.shows("Parked: Demo's usage limit was reached. It goes on at")
+	third.shows("echo: third").exits(exitOK)
+}
