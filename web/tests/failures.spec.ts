@@ -9,6 +9,7 @@ test.describe("with long waits", () => {
     await chat.begin();
     await chat.send("/fail");
     await expect(chat.turns).toContainText(/The agent failed.*\. Retrying in 59 min \d+ s\./);
+    await expect(page.getByText("The demo agent failed, as /fail asked.")).toBeVisible();
     await button(page, "Retry now").click();
     await page.getByText("Attempt 2").click();
     await expect(page.locator("details[open]")).toContainText(/demo/i);
@@ -25,16 +26,11 @@ test.describe("with short waits", () => {
   test("a message that runs out of attempts ends with its note", async ({ page, chat }) => {
     await chat.begin({ pause_on_failure: true });
     await chat.send("/fail");
-    await expect(chat.turn("/fail")).toContainText(
-      "Relay timeout after 5 attempts. Message was skipped to keep the queue moving. Retry the message.",
-    );
+    await expect(chat.turn("/fail")).toContainText(/Demo failed: The demo agent failed.*failed after 5 attempts/);
     await expect(page.getByText("This conversation is paused because a turn failed.")).toBeVisible();
     await button(page, "Resume").click();
     await chat.send("/crash");
-    await expect(chat.turn("/crash")).toContainText(
-      "Relay recovery limit reached after 5 attempts (stale-recovery). The worker kept dying before completing this turn, " +
-        "so the message was failed to keep the queue moving. Send it again to retry.",
-    );
+    await expect(chat.turn("/crash")).toContainText(/crashed.*Mend what ends the agent on the worker/);
     await expect(chat.turn("/crash")).toContainText("Error code: relay.recovery_limit.");
   });
 });
@@ -57,8 +53,27 @@ test("a usage limit parks the message until its reset", async ({ page, chat }) =
   await chat.begin();
   await chat.send("/limit 1h");
   await expect(chat.turns).toContainText(/Parked\. Demo's usage limit was reached\. Goes on in 59 min/);
-  await button(page, "Retry now").click();
+  await button(page, "Try now").click();
   await expect(button(page, "Copy reply")).toBeVisible();
+});
+
+test("a message behind one that hit a usage limit can be tried too", async ({ page, chat }) => {
+  await chat.begin();
+  await chat.occupy();
+  for (const text of ["/limit 1h", "next"]) await chat.sendAs("Queue", text);
+  await button(page, "Stop").click();
+  await expect(button(page, "Try now")).toHaveCount(2);
+  await button(chat.turn("/limit 1h"), "Cancel").click();
+  await expect(button(page, "Try now")).toHaveCount(1);
+  await button(chat.turn("next"), "Try now").click();
+  await expect(chat.turn("next")).toContainText("echo: next");
+});
+
+test("a turn that is done without its answer says so", async ({ page, chat, server }) => {
+  const id = await chat.begin({ card_timeout_seconds: 0 });
+  const { state, notice = "?" } = await server.ask(id, "/permission make deploy");
+  expect(state).toBe("done");
+  await expect(page.getByRole("note")).toHaveText(notice);
 });
 
 test("Retry launches the agent again", async ({ page, chat, server }) => {

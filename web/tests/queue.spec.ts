@@ -183,3 +183,43 @@ test.describe("with one slot", () => {
     await expect(chat.turn("me too")).toContainText("Waiting for a free slot");
   });
 });
+
+test("a steer that the agent has not taken can be cancelled", async ({ chat }) => {
+  await chat.begin();
+  await chat.send("/hang");
+  await expect(chat.sendButton).toHaveText("Steer");
+  await chat.send("never mind");
+  await expect(chat.turn("never mind")).toContainText("With the agent, waiting to steer");
+  await expect(chat.turn("never mind").getByRole("button")).toHaveText(["Cancel"]);
+  await button(chat.turn("never mind"), "Cancel").click();
+  await expect(chat.turn("never mind")).toContainText("Queued message cancelled.");
+});
+
+test("a message that waited to steer is an ordinary one once that turn has ended", async ({ page, chat }) => {
+  await chat.begin();
+  await chat.send("/ask");
+  await expect(page.getByText("Waiting for your answer")).toBeVisible();
+  for (const text of ["/hang", "later"]) await chat.send(text);
+  await expect(chat.turn("later")).toContainText("Waiting to steer");
+  await button(page, "Stop").click();
+  await expect(chat.turn("/hang")).toContainText("Thinking");
+  await expect(chat.turn("later")).toContainText("Queued");
+});
+
+test.describe("with room for two agents", () => {
+  test.use({ environment: { OAR_CONCURRENCY: "1", OAR_MAX_AGENTS: "2" } });
+
+  test("a message says that it waits for an agent, and runs once a card is answered", async ({ page, chat, server }) => {
+    const first = await server.converse();
+    await server.ask(first, "/ask");
+    await server.ask(await server.converse(), "/ask");
+    const id = await chat.begin();
+    await chat.send("me too");
+    await expect(chat.turn("me too")).toContainText(/OAR_MAX_AGENTS.*Answering a card/);
+    await chat.visit(`/c/${first}`);
+    await page.getByText("Upstream").click();
+    await button(page, "Answer").click();
+    await chat.visit(`/c/${id}`);
+    await expect(chat.turn("me too")).toContainText("echo: me too");
+  });
+});

@@ -5,11 +5,13 @@ import type { Delta, Message } from "./schema.js";
  * Offsets count bytes of UTF-8, so it keeps count, and a delta costs only what it adds or takes away.
  */
 export class Reply {
+  #id: string | undefined;
   #text: string;
   #bytes: number;
   #attempt: number;
 
-  constructor({ reply, attempt }: Pick<Message, "reply" | "attempt"> = { reply: "", attempt: 0 }) {
+  constructor({ id, reply, attempt }: Pick<Message, "reply" | "attempt"> & { id?: string } = { reply: "", attempt: 0 }) {
+    this.#id = id;
     this.#text = reply;
     this.#bytes = byteLength(reply);
     this.#attempt = attempt;
@@ -19,9 +21,12 @@ export class Reply {
     return this.#text;
   }
 
-  /** Returns false, and changes nothing, if text is missing before the delta: fetch the message again. */
-  apply({ attempt, offset, text }: Pick<Delta, "attempt" | "offset" | "text">): boolean {
-    if (attempt < this.#attempt) return true;
+  /**
+   * Returns false, and changes nothing, if text is missing before the delta: fetch the message again.
+   * It ignores a delta of an earlier attempt, or of another message such as a continuation that ran first.
+   */
+  apply({ message_id, attempt, offset, text }: Pick<Delta, "attempt" | "offset" | "text"> & { message_id?: string }): boolean {
+    if (attempt < this.#attempt || (this.#id && message_id && message_id !== this.#id)) return true;
     if (offset > (attempt === this.#attempt ? this.#bytes : 0)) return false;
     this.#text = this.#text.slice(0, this.indexAt(offset)) + text;
     this.#bytes = offset + byteLength(text);

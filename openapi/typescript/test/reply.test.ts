@@ -22,3 +22,11 @@ test("a gap is reported, an old attempt ignored and a new one starts afresh", ()
   reply.apply({ attempt: 3, offset: 0, text: "3" });
   assert.equal(reply.text, "3");
 });
+
+test("a continuation that runs ahead of the message is no part of its reply", () => {
+  const reply = new Reply({ id: "m1", reply: "", attempt: 1 });
+  assert.ok(reply.apply({ message_id: "m2", attempt: 1, offset: 0, text: "The task has ended." }));
+  assert.equal(reply.text, "");
+  reply.apply({ message_id: "m1", attempt: 1, offset: 0, text: "Mine." });
+  assert.equal(reply.text, "Mine.");
+});

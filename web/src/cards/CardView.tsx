@@ -3,7 +3,7 @@ import { ClipboardList, MessageCircleQuestion, ShieldQuestion } from "lucide-pre
 import { api } from "../state/relay";
 import { Approval } from "./Approval";
 import { Questions } from "./Questions";
-import { Request } from "./Request";
+import { Asker, Request } from "./Request";
 
 export const kinds = {
   question: { name: "Question", Icon: MessageCircleQuestion },
@@ -24,7 +24,10 @@ export function CardView({ conversation: id, card }: { conversation: string; car
         <span>{name}</span>
       </header>
       {card.questions ? (
-        <Questions questions={card.questions} onAnswer={answer} />
+        <>
+          <Asker card={card} />
+          <Questions questions={card.questions} onAnswer={answer} />
+        </>
       ) : (
         <div class="stack">
           <Request card={card} />

@@ -11,14 +11,22 @@ function reveal(text: string): string {
   );
 }
 
-function PermissionRequest({ permission: { tool, command, paths, diff, input } }: { permission: Permission }) {
+/** Says who asks, and for which tool. A question or a plan of the agent itself needs no such line. */
+export function Asker({ card: { subagent, permission } }: { card: Card }) {
+  const who = subagent ? `The subagent “${reveal(subagent)}”` : "The agent";
+  if (!permission) return subagent ? <p>{who} asks:</p> : null;
+  return (
+    <p>
+      {who} asks to use <b>{reveal(permission.tool)}</b>.
+    </p>
+  );
+}
+
+function PermissionRequest({ permission: { command, paths, diff, input } }: { permission: Permission }) {
   const short = useShortPath();
   const change = diff?.replace(/^--- (.*)\n\+\+\+ (.*)/, (_, from: string, to: string) => `--- ${short(from)}\n+++ ${short(to)}`);
   return (
     <>
-      <p>
-        The agent asks to use <b>{reveal(tool)}</b>.
-      </p>
       {paths && (
         <ul class="files mono">
           {paths.map((path) => (
@@ -34,9 +42,11 @@ function PermissionRequest({ permission: { tool, command, paths, diff, input } }
 }
 
 /** All of what a card asks. */
-export function Request({ card: { permission, plan, questions } }: { card: Card }) {
+export function Request({ card }: { card: Card }) {
+  const { permission, plan, questions } = card;
   return (
     <>
+      <Asker card={card} />
       {permission && <PermissionRequest permission={permission} />}
       {plan && <Markdown text={plan} />}
       {questions?.map((question) => (

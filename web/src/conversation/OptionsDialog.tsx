@@ -63,6 +63,8 @@ export function OptionsDialog({ conversation, onClose }: { conversation: Convers
     update(conversation, body).catch((failure: unknown) => (error.value = explain(failure)));
   }
   const { mode, delivery, model = "", card_timeout_seconds: timeout = -1, max_attempts: attempts = 0 } = conversation;
+  const runsTasks = conversation.tasks?.some((task) => task.status === "running");
+  const risk = runsTasks ? " An agent that has to restart for it loses its background tasks." : "";
   return (
     <Dialog title="Conversation options" onClose={onClose}>
       <div>
@@ -73,7 +75,7 @@ export function OptionsDialog({ conversation, onClose }: { conversation: Convers
           options={optionsOf(modes)}
           onChange={(mode) => change({ mode })}
         />
-        <Row label="Model" hint="Applies from the next turn.">
+        <Row label="Model" hint={`Applies from the next turn.${risk}`}>
           {(id) => (
             <ModelInput
               id={id}

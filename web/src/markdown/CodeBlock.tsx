@@ -24,9 +24,11 @@ interface Props {
   label?: string;
   /** Keeps all of a long line in view, for code that the reader has to judge. */
   wrap?: boolean;
+  /** Opens scrolled to the last lines, where a command says how it went. */
+  fromEnd?: boolean;
 }
 
-export function CodeBlock({ code, language, label, wrap }: Props) {
+export function CodeBlock({ code, language, label, wrap, fromEnd }: Props) {
   const paint = highlighter.value;
   useEffect(() => {
     if (language) loadHighlighter();
@@ -36,7 +38,7 @@ export function CodeBlock({ code, language, label, wrap }: Props) {
     return language && paint ? paint(code, language) : code;
   }, [code, language, paint]);
   return (
-    <div class="code" data-wrap={wrap}>
+    <div class="code" data-wrap={wrap} data-from-end={fromEnd}>
       <div class="code-bar">
         <span>{label ?? language}</span>
         <CopyButton text={code} label="Copy code" />

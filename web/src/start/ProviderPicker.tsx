@@ -1,5 +1,6 @@
 import type { Provider } from "@oar-relay/sdk";
 import { Link } from "wouter-preact";
+import { Button } from "../ui/Button";
 import { Fold } from "../ui/Fold";
 import { Prose } from "../ui/Prose";
 
@@ -10,13 +11,13 @@ interface Props {
 }
 
 export function ProviderPicker({ providers, chosen, onChoose }: Props) {
-  const unready = providers.filter((provider) => !provider.ready);
+  const unready = providers.filter((provider) => !provider.ready && provider !== chosen);
   return (
     <div class="stack tight">
       <div class="chips" role="radiogroup" aria-label="Provider">
         {providers.map(
           ({ id, title, description, ready }) =>
-            ready && (
+            (ready || id === chosen?.id) && (
               <label key={id} title={description}>
                 <input type="radio" name="provider" checked={id === chosen?.id} onChange={() => onChoose(id)} />
                 {title}
@@ -25,12 +26,20 @@ export function ProviderPicker({ providers, chosen, onChoose }: Props) {
         )}
       </div>
       {chosen && <small>{chosen.description}</small>}
+      {chosen && !chosen.ready && (
+        <small class="attention" role="status">
+          <Link href={`/settings/providers/${chosen.id}`}>Not ready</Link>. <Prose text={chosen.lacks ?? ""} />
+        </small>
+      )}
       {unready.length > 0 && (
         <Fold summary={<span>{unready.length} not ready</span>} open={!chosen}>
           <ul class="unready">
             {unready.map(({ id, title, lacks = "" }) => (
               <li key={id}>
-                <Link href={`/settings/providers/${id}`}>{title}</Link>
+                <Link href={`/settings/providers/${id}`}>{title}</Link>{" "}
+                <Button look="quiet" small aria-label={`Try ${title} anyway`} action={() => onChoose(id)}>
+                  Try anyway
+                </Button>
                 <small>
                   <Prose text={lacks} />
                 </small>

@@ -6,7 +6,7 @@ import { modes, optionsOf } from "../conversation/choices";
 import { Composer } from "../conversation/Composer";
 import { Page } from "../shell/Page";
 import { post } from "../state/outbox";
-import { loadProviders, providers } from "../state/providers";
+import { findProvider, loadProviders, providers } from "../state/providers";
 import { relay } from "../state/relay";
 import { keep, load } from "../state/storage";
 import { usePolled } from "../state/usePolled";
@@ -42,8 +42,9 @@ export function StartPage() {
 
   const { place, mode, models } = setup.value;
   const ready = providers.value?.filter((provider) => provider.ready) ?? [];
-  const provider = ready.find(({ id }) => id === setup.value.provider) ?? ready[0];
-  const pools = provider?.pools.filter((report) => report.ready).map((report) => report.pool) ?? [];
+  // The choice holds for one that is not ready too: after a refused key, only a turn that succeeds makes it ready.
+  const provider = findProvider(setup.value.provider) ?? ready[0];
+  const pools = provider?.pools.filter((report) => report.ready === provider.ready).map((report) => report.pool) ?? [];
   // A path means something in one pool only. A new folder can be wherever there is room.
   const pool = place.kind === "new" ? undefined : (pools.find((name) => name === setup.value.pool) ?? pools[0]);
 
@@ -56,6 +57,7 @@ export function StartPage() {
     const key = keys.get(JSON.stringify(body)) ?? newKey();
     keys.set(JSON.stringify(body), key);
     const { id } = await relay.createConversation(body, { key, retries: 2 });
+    if (provider.id !== "demo") change({ provider: provider.id }); // or a refused key would silently switch to another agent
     post({ conversation: id, text });
     navigate(`/c/${id}`);
   }
@@ -68,7 +70,7 @@ export function StartPage() {
         <div class="start">
           <h2>What shall we work on?</h2>
           <Composer id="new" placeholder="Describe a task" label="Send" onSend={start} />
-          {ready.length === 1 && examples}
+          {ready.length <= 1 && examples}
           <div class="setup">
             <b>Provider</b>
             {providers.value ? (

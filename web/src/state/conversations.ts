@@ -1,5 +1,6 @@
 import { unwrap, type Conversation } from "@oar-relay/sdk";
 import { computed, signal } from "@preact/signals";
+import { recheckAfterTurn } from "./providers";
 import { api, inTime, relay } from "./relay";
 import { keepInSync, type StreamOptions } from "./sync";
 
@@ -43,6 +44,7 @@ async function stream({ signal, onState }: StreamOptions) {
     }
     if (!changed) setTimeout(show, 50);
     changed ??= new Map(conversationsById.value);
+    if (event === "conversation" && data.totals.turns > (changed.get(data.id)?.totals.turns ?? 0)) recheckAfterTurn(data);
     if (event === "deleted") changed.delete(data.id);
     else changed.set(data.id, data);
   }

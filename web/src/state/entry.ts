@@ -1,15 +1,28 @@
 import { Reply, unwrap, type Activity, type Delta, type Message } from "@oar-relay/sdk";
-import { batch, signal, type Signal } from "@preact/signals";
+import { batch, computed, signal, type Signal } from "@preact/signals";
 import { api } from "./relay";
 
 const paintMs = 50;
+
+/** An entry of the activity, with the steps of the subagent that it started. */
+export interface Step extends Activity {
+  steps: Step[];
+}
+
+function nest(activity: Iterable<Activity>): Step[] {
+  const steps = [...activity].sort((a, b) => a.index - b.index).map((entry): Step => ({ ...entry, steps: [] }));
+  const byIndex = new Map(steps.map((step) => [step.index, step]));
+  for (const step of steps) if (step.parent !== undefined) byIndex.get(step.parent)?.steps.push(step);
+  return steps.filter((step) => step.parent === undefined);
+}
 
 /** A message as the page holds it. Each part is a signal, so a change renders only what shows that part. */
 export class Entry {
   readonly message: Signal<Message>;
   readonly text: Signal<string>;
   /** By index. It has gaps until `loadActivity` fills them. */
-  readonly activity = signal<ReadonlyMap<number, Activity>>(new Map());
+  readonly #activity = signal<ReadonlyMap<number, Activity>>(new Map());
+  readonly steps = computed(() => nest(this.#activity.value.values()));
   #reply: Reply;
   #paintDue = false;
 
@@ -51,18 +64,19 @@ export class Entry {
   }
 
   record(steps: Activity[]) {
-    const activity = new Map(this.activity.peek());
+    const activity = new Map(this.#activity.peek());
     for (const step of steps) {
       if (!activity.get(step.index)?.ended_at) activity.set(step.index, step); // a page can be older than an event
     }
-    this.activity.value = activity;
+    this.#activity.value = activity;
   }
 
-  /** Whether the relay has activity that is missing here, or that was still running when it was last seen. */
-  get lacksActivity(): boolean {
-    const activity = this.activity.value;
+  /** Whether the relay has activity that is missing here, or that was last seen running and must have ended since. */
+  lacksActivity(subagentsMayRun: boolean): boolean {
+    const activity = this.#activity.value;
     const { activity_count: count, finished_at: finished } = this.message.value;
-    return activity.size < count || (!!finished && [...activity.values()].some((step) => step.status === "running"));
+    const isStale = ({ status, parent }: Activity) => status === "running" && (parent === undefined || !subagentsMayRun);
+    return activity.size < count || (!!finished && [...activity.values()].some(isStale));
   }
 
   async loadActivity() {

@@ -1,6 +1,7 @@
 import { unwrap, type Conversation, type ConversationEvent, type Message } from "@oar-relay/sdk";
 import { batch, computed, signal } from "@preact/signals";
 import { Entry } from "./entry";
+import { inRunOrder } from "./order";
 import { api, hasStatus, inTime, relay } from "./relay";
 import type { Source, StreamOptions } from "./sync";
 
@@ -20,19 +21,16 @@ export class Thread implements Source {
   /** The last event that is applied. */
   #after: string | undefined;
 
-  /** Messages in the order in which they ran, each followed by those that it took in, and then the queue. */
   readonly transcript = computed(() => {
     const entries = this.#entries.value;
-    const places = new Map(this.queue.value.map((id, place) => [id, place]));
-    const rank = ({ message: { value: message } }: Entry): [number, number] => {
-      const { started_at, finished_at } = entries.get(message.steered_into ?? "")?.message.value ?? message;
-      const time = started_at ?? finished_at;
-      return time ? [Date.parse(time), message.steered_into ? message.seq : 0] : [Number.MAX_VALUE, places.get(message.id) ?? -1];
-    };
-    return [...entries.values()]
-      .map((entry) => ({ entry, rank: rank(entry), seq: entry.message.value.seq }))
-      .sort((a, b) => a.rank[0] - b.rank[0] || a.rank[1] - b.rank[1] || a.seq - b.seq)
-      .map(({ entry }) => entry);
+    const messages = [...entries.values()].map((entry) => entry.message.value);
+    return inRunOrder(messages, this.queue.value).flatMap(({ id }) => entries.get(id) ?? []);
+  });
+
+  /** Whether a subagent may be at work, whose steps outlast the turn that started it. */
+  readonly working = computed(() => {
+    const { busy, tasks = [] } = this.conversation.value ?? {};
+    return !!busy || tasks.some((task) => task.status === "running");
   });
 
   constructor(readonly id: string) {}
@@ -123,6 +121,14 @@ export class Thread implements Source {
     this.queue.value = position === undefined ? others : others.toSpliced(position, 0, id);
   }
 
+  /** A message that waited to steer a turn outlives it as an ordinary one, which no event of its own says. */
+  #endWaitsToSteer() {
+    for (const id of this.queue.peek()) {
+      const entry = this.#entries.peek().get(id);
+      if (entry?.message.peek().waits_for === "steer") entry.replace({ ...entry.message.peek(), waits_for: "turn" });
+    }
+  }
+
   /** Returns false if something was missed, so that the transcript has to be fetched again. */
   #apply({ event, data }: ConversationEvent): boolean {
     const entries = this.#entries.peek();
@@ -138,6 +144,7 @@ export class Thread implements Source {
         entries.get(data.message_id)?.record([data]);
         return true;
       case "conversation":
+        if (!data.turn || data.turn !== this.conversation.peek()?.turn) this.#endWaitsToSteer();
         this.conversation.value = data;
         return true;
       case "deleted":

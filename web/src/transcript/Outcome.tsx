@@ -2,7 +2,7 @@ import type { FileChange, Message } from "@oar-relay/sdk";
 import { FileDiff } from "lucide-preact";
 import { CopyButton } from "../ui/CopyButton";
 import { Fold } from "../ui/Fold";
-import { count, formatCost, formatDuration, formatTokens } from "../ui/format";
+import { count, formatDuration, formatUsage } from "../ui/format";
 
 function ChangedFiles({ files }: { files: FileChange[] }) {
   const summary = (
@@ -26,13 +26,11 @@ function ChangedFiles({ files }: { files: FileChange[] }) {
 
 /** The foot of a finished turn: what it changed and what it took. */
 export function Outcome({ message }: { message: Message }) {
-  const { state, reply, duration_ms, usage = {}, changed_files = [], finished_at = "" } = message;
+  const { state, reply, duration_ms, usage, changed_files = [], finished_at = "" } = message;
   const figures = [
     state === "stopped" && "Stopped",
     duration_ms !== undefined && formatDuration(duration_ms),
-    usage.cost_usd !== undefined && formatCost(usage.cost_usd),
-    usage.input_tokens !== undefined && `${formatTokens(usage.input_tokens)} in`,
-    usage.output_tokens !== undefined && `${formatTokens(usage.output_tokens)} out`,
+    formatUsage(usage),
   ];
   return (
     <>

@@ -7,7 +7,7 @@ import type { Thread } from "../state/thread";
 import { Button } from "../ui/Button";
 import { Bubble } from "./Bubble";
 import { Editor } from "./Editor";
-import { cancel, Wait } from "./Wait";
+import { CancelButton, TryButton, Wait } from "./Wait";
 
 interface Props {
   thread: Thread;
@@ -22,7 +22,8 @@ function QueueControls({ thread, entry, onEdit }: Props & { onEdit: () => void }
     unwrap(api.PATCH("/v1/conversations/{id}/messages/{message}", { params: entry.params, body }));
   return (
     <span class="actions">
-      {waits_for !== "steer" && thread.conversation.value?.send_mode === "steer" && (
+      <TryButton thread={thread} entry={entry} />
+      {!offered && waits_for !== "steer" && thread.conversation.value?.send_mode === "steer" && (
         <Button look="quiet" small icon={CornerLeftUp} label="Steer into the running turn" action={change({ steer: true })} />
       )}
       {place > 0 && <Button look="quiet" small icon={ArrowUp} label="Move up" action={change({ position: place - 1 })} />}
@@ -30,9 +31,7 @@ function QueueControls({ thread, entry, onEdit }: Props & { onEdit: () => void }
         <Button look="quiet" small icon={ArrowDown} label="Move down" action={change({ position: place + 1 })} />
       )}
       {!offered && <Button look="quiet" small icon={Pencil} label="Edit" action={onEdit} />}
-      <Button look="quiet" small action={() => cancel(entry)}>
-        Cancel
-      </Button>
+      <CancelButton entry={entry} />
     </span>
   );
 }

@@ -1,9 +1,9 @@
-import type { Activity, EarlierAttempt } from "@oar-relay/sdk";
-import { History, ListTree } from "lucide-preact";
+import type { EarlierAttempt } from "@oar-relay/sdk";
+import { History, ListTree, TriangleAlert } from "lucide-preact";
 import { useEffect } from "preact/hooks";
 import { CardView } from "../cards/CardView";
 import { Markdown } from "../markdown/Markdown";
-import type { Entry } from "../state/entry";
+import type { Entry, Step } from "../state/entry";
 import type { Thread } from "../state/thread";
 import { Button } from "../ui/Button";
 import { Fold } from "../ui/Fold";
@@ -15,7 +15,7 @@ import { Steps } from "./Steps";
 import { Timeline } from "./Timeline";
 import { causes, Requeued } from "./Wait";
 
-function PastAttempt({ earlier, steps }: { earlier: EarlierAttempt; steps: Activity[] }) {
+function PastAttempt({ earlier, steps }: { earlier: EarlierAttempt; steps: Step[] }) {
   const summary = (
     <>
       <History />
@@ -41,10 +41,9 @@ interface Props {
 
 export function Response({ thread, entry, recent }: Props) {
   const message = entry.message.value;
-  const { state, attempt, earlier = [], cards = [], failure, activity_count } = message;
-  const steps = [...entry.activity.value.values()].sort((a, b) => a.index - b.index);
-  const stepsOf = (number: number) => steps.filter((step) => step.attempt === number);
-  const { lacksActivity } = entry;
+  const { state, attempt, earlier = [], cards = [], failure, notice, continuation, activity_count } = message;
+  const stepsOf = (number: number) => entry.steps.value.filter((step) => step.attempt === number);
+  const lacksActivity = entry.lacksActivity(thread.working.value);
   useEffect(() => {
     if (recent && lacksActivity) entry.loadActivity().catch(() => undefined); // the button below stays
   }, [entry, recent, lacksActivity, activity_count]);
@@ -65,8 +64,14 @@ export function Response({ thread, entry, recent }: Props) {
         cards={cards.filter((card) => card.answer)}
       />
       {cards.map((card) => !card.answer && <CardView key={card.id} conversation={thread.id} card={card} />)}
-      {(state === "running" || state === "waiting") && <Progress entry={entry} />}
+      {(state === "running" || state === "waiting") && <Progress thread={thread} entry={entry} />}
       {state === "queued" && <Requeued thread={thread} entry={entry} />}
+      {notice && (state === "done" || continuation) && (
+        <div class="panel caveat" role="note">
+          <TriangleAlert class="attention" />
+          <p class="plain">{notice}</p>
+        </div>
+      )}
       {failure && <FailureNote thread={thread} entry={entry} failure={failure} />}
       {message.finished_at && attempt > 0 && <Outcome message={message} />}
     </div>

@@ -1,6 +1,8 @@
-import type { Activity } from "@oar-relay/sdk";
-import { Ban, Check, Info, ListTree, LoaderCircle, X } from "lucide-preact";
+import { useSignal } from "@preact/signals";
+import { Ban, Brain, Check, Info, ListTree, LoaderCircle, MessageSquare, X } from "lucide-preact";
 import { CodeBlock } from "../markdown/CodeBlock";
+import type { Step } from "../state/entry";
+import { Button } from "../ui/Button";
 import { Fold } from "../ui/Fold";
 import { count, formatDuration } from "../ui/format";
 import { useShortPath } from "./workspace";
@@ -12,19 +14,47 @@ const marks = {
   interrupted: <Ban role="img" aria-label="Interrupted" />,
 };
 
-/** A run of more steps than this is folded into one line. */
-const maxUnfolded = 3;
+/** A run of this many routine steps is folded into one line. */
+const minFolded = 3;
+/** Of more notices in one place, the older ones count as routine. */
+const maxNotices = 3;
 
-function Step({ step }: { step: Activity }) {
-  const { kind, tool, summary, status = "done", input, output, started_at, ended_at } = step;
-  const short = useShortPath();
-  if (kind === "notice") {
-    return (
-      <p class="note">
-        <Info /> {summary}
+/** Under a call, a notice is what the subagent said. */
+function Notice({ step: { summary, output, parent } }: { step: Step }) {
+  const whole = useSignal(false);
+  return (
+    <div class="note">
+      {parent === undefined ? <Info /> : <MessageSquare />}
+      <p class="plain">
+        {whole.value ? output : summary}{" "}
+        {output && !whole.value && (
+          <Button look="quiet" small action={() => (whole.value = true)}>
+            Show all
+          </Button>
+        )}
       </p>
-    );
-  }
+    </div>
+  );
+}
+
+function Thought({ step: { summary, output } }: { step: Step }) {
+  const line = (
+    <>
+      <Brain />
+      <b>Thought</b>
+      <span class="clip">{summary}</span>
+    </>
+  );
+  return (
+    <Fold summary={line}>
+      <p class="plain muted">{output}</p>
+    </Fold>
+  );
+}
+
+function Call({ step }: { step: Step }) {
+  const { tool, summary, status = "done", input, output, started_at, ended_at, steps } = step;
+  const short = useShortPath();
   const line = (
     <>
       {marks[status]}
@@ -33,32 +63,51 @@ function Step({ step }: { step: Activity }) {
     </>
   );
   return (
-    <Fold summary={line}>
-      {input ? (
-        <CodeBlock code={input} label="Input" language={input.startsWith("{") ? "json" : undefined} wrap />
-      ) : (
-        <p class="plain mono">{summary}</p>
+    <>
+      <Fold summary={line}>
+        {input ? (
+          <CodeBlock code={input} label="Input" language={input.startsWith("{") ? "json" : undefined} wrap />
+        ) : (
+          <p class="plain mono">{summary}</p>
+        )}
+        {output && <CodeBlock code={output} label="Output" fromEnd />}
+        {ended_at && <small>Took {formatDuration(Date.parse(ended_at) - Date.parse(started_at))}</small>}
+      </Fold>
+      {steps.length > 0 && (
+        <div class="subagent" role="group" aria-label={`Subagent: ${summary}`}>
+          <Steps steps={steps} />
+        </div>
       )}
-      {output && <CodeBlock code={output} label="Output" />}
-      {ended_at && <small>Took {formatDuration(Date.parse(ended_at) - Date.parse(started_at))}</small>}
-    </Fold>
+    </>
   );
 }
 
-export function Steps({ steps }: { steps: Activity[] }) {
-  const rows = steps.map((step) => <Step key={step.index} step={step} />);
-  const folded = steps.length > maxUnfolded ? steps.slice(0, -1) : [];
+function row(step: Step) {
+  const Row = step.kind === "notice" ? Notice : step.kind === "thinking" ? Thought : Call;
+  return <Row key={step.index} step={step} />;
+}
+
+function Folded({ steps }: { steps: Step[] }) {
   const summary = (
     <>
       <ListTree />
-      <b>{count(folded.length, "step")}</b>
-      <span class="clip">{[...new Set(folded.flatMap((step) => step.tool ?? []))].join(", ")}</span>
+      <b>{count(steps.length, "step")}</b>
+      <span class="clip">{[...new Set(steps.flatMap((step) => step.tool ?? []))].join(", ")}</span>
     </>
   );
-  return (
-    <div class="steps">
-      {folded.length > 0 && <Fold summary={summary}>{rows.slice(0, folded.length)}</Fold>}
-      {rows.slice(folded.length)}
-    </div>
-  );
+  return <Fold summary={summary}>{steps.map(row)}</Fold>;
+}
+
+/** The last step, the latest notices and the calls that have a subagent stay in view. */
+export function Steps({ steps }: { steps: Step[] }) {
+  const notices = steps.filter((step) => step.kind === "notice" && step.parent === undefined).slice(-maxNotices);
+  const rows = [];
+  let start = 0;
+  for (const [at, step] of steps.entries()) {
+    if (at < steps.length - 1 && step.steps.length === 0 && !notices.includes(step)) continue;
+    const routine = steps.slice(start, at);
+    rows.push(...(routine.length < minFolded ? routine.map(row) : [<Folded key={`from ${start}`} steps={routine} />]), row(step));
+    start = at + 1;
+  }
+  return <div class="steps">{rows}</div>;
 }

@@ -1,19 +1,19 @@
-import type { Activity, Card } from "@oar-relay/sdk";
+import type { Card } from "@oar-relay/sdk";
 import { Fragment } from "preact";
 import { ClosedCard } from "../cards/ClosedCard";
 import { Markdown } from "../markdown/Markdown";
-import type { Entry } from "../state/entry";
+import type { Entry, Step } from "../state/entry";
 import { Steps } from "./Steps";
 
 /** What the agent did at one point of its reply. */
 interface Pause {
   offset: number;
-  steps: Activity[];
+  steps: Step[];
   cards: Card[];
 }
 
 /** A card has no offset, so it goes with the last step that began before it. */
-function pausesOf(steps: Activity[], cards: Card[]): Pause[] {
+function pausesOf(steps: Step[], cards: Card[]): Pause[] {
   const pauses = new Map<number, Pause>();
   const at = (offset: number) => {
     const pause = pauses.get(offset) ?? { offset, steps: [], cards: [] };
@@ -30,7 +30,7 @@ function pausesOf(steps: Activity[], cards: Card[]): Pause[] {
 
 interface Props {
   entry: Entry;
-  steps: Activity[];
+  steps: Step[];
   cards: Card[];
 }
 

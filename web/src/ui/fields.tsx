@@ -1,5 +1,5 @@
 import type { ComponentChildren } from "preact";
-import { useId } from "preact/hooks";
+import { useId, useLayoutEffect, useRef } from "preact/hooks";
 
 export type Option<T> = readonly [value: T, label: string];
 
@@ -84,16 +84,21 @@ export function ModelInput({
   models,
   onChange,
 }: Omit<FieldProps<string>, "label"> & { id: string; models?: string[] }) {
+  // Written only when the model changes, so that a render spares what is being typed.
+  const input = useRef<HTMLInputElement>(null);
+  useLayoutEffect(() => {
+    if (input.current) input.current.value = value;
+  }, [value]);
   return (
     <>
       <input
+        ref={input}
         id={id}
         type="text"
         list={`${id}-models`}
         placeholder="Default"
         autocapitalize="off"
         spellcheck={false}
-        defaultValue={value}
         onChange={(event) => onChange(event.currentTarget.value.trim())}
       />
       <datalist id={`${id}-models`}>

@@ -1,3 +1,5 @@
+import type { Usage } from "@oar-relay/sdk";
+
 export function count(n: number, noun: string): string {
   return `${n} ${noun}${n === 1 ? "" : "s"}`;
 }
@@ -24,7 +26,17 @@ export function formatCost(usd: number): string {
   return `$${usd.toFixed(usd > 0 && usd < 0.01 ? 4 : 2)}`;
 }
 
-export const formatTokens = (tokens: number) => tokens.toLocaleString("en", { notation: "compact" });
+const formatTokens = (tokens: number) => tokens.toLocaleString("en", { notation: "compact" });
+
+/** Empty if the agent has reported nothing. */
+export function formatUsage({ cost_usd, input_tokens, output_tokens }: Usage = {}): string {
+  const figures = [
+    cost_usd !== undefined && formatCost(cost_usd),
+    input_tokens !== undefined && `${formatTokens(input_tokens)} in`,
+    output_tokens !== undefined && `${formatTokens(output_tokens)} out`,
+  ];
+  return figures.filter(Boolean).join(" · ");
+}
 
 export function lastSegment(path: string): string {
   return path.split(/[/\\]/).findLast(Boolean) ?? path;

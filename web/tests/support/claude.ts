@@ -9,6 +9,9 @@ import { root } from "./build.ts";
 import type { Environment } from "./server.ts";
 
 export interface Step {
+  /** Holds the answer back until then. */
+  after?: Promise<unknown>;
+  thinking?: string;
   text?: string;
   tool?: [name: string, input: object];
   /** Answers with this error status instead, from then on. */
@@ -20,7 +23,7 @@ const pinnedCli = path.join(
   `scripts/tools/node_modules/@anthropic-ai/claude-code-${process.platform}-${process.arch}/claude`,
 );
 
-function answer(response: ServerResponse, model: string, id: number, { text, tool, status }: Step) {
+function answer(response: ServerResponse, model: string, id: number, { thinking, text, tool, status }: Step) {
   if (status) {
     response.writeHead(status, { "Content-Type": "application/json" });
     response.end(JSON.stringify({ type: "error", error: { type: "api_error", message: `The mock answers ${status}.` } }));
@@ -36,6 +39,7 @@ function answer(response: ServerResponse, model: string, id: number, { text, too
   response.writeHead(200, { "Content-Type": "text/event-stream" });
   const usage = { input_tokens: 2400, output_tokens: 0 };
   emit("message_start", { message: { id: `msg_${id}`, type: "message", role: "assistant", model, content: [], usage } });
+  if (thinking) block({ type: "thinking", thinking: "", signature: "mock" }, { type: "thinking_delta", thinking });
   if (text) block({ type: "text", text: "" }, { type: "text_delta", text });
   if (tool) {
     const [name, input] = tool;
@@ -52,13 +56,19 @@ function answer(response: ServerResponse, model: string, id: number, { text, too
 /** Serves a scripted model on loopback. Its environment points the pinned Claude Code CLI at it, with dummy keys. */
 export async function startModel() {
   const script: Step[] = [];
+  /** The scripts of subagents, by their prompts. */
+  const subagents = new Map<string, Step[]>();
+  const models: string[] = [];
   let requests = 0;
   const server = createServer((request, response) => {
     if (!/\/v1\/messages(\?|$)/.test(request.url ?? "")) return void response.writeHead(404).end();
-    void json(request).then((body) => {
-      const { model, tools } = body as { model: string; tools?: unknown[] };
+    void json(request).then(async (body) => {
+      const { model, tools, messages } = body as { model: string; tools?: unknown[]; messages: unknown[] };
+      const own = [...subagents].find(([prompt]) => JSON.stringify(messages[0]).includes(prompt))?.[1];
       // A request without tools is the CLI's own errand, and not a part of the turn.
-      const step = script[0]?.status ? script[0] : tools?.length ? script.shift() : undefined;
+      const step = script[0]?.status ? script[0] : tools?.length ? (own ?? script).shift() : undefined;
+      if (tools?.length) models.push(model);
+      await step?.after;
       answer(response, model, ++requests, step ?? { text: "Done." });
     });
   });
@@ -72,7 +82,14 @@ export async function startModel() {
     DEEPSEEK_API_KEY: "dummy",
     DEEPSEEK_BASE_URL: url,
   };
-  return { script, environment, close: () => server.close().closeAllConnections() };
+  return { script, subagents, models, environment, close: () => server.close().closeAllConnections() };
+}
+
+/** A promise that the test fulfils when it likes. */
+export function gate() {
+  let open = () => {};
+  const opened = new Promise<void>((resolve) => (open = resolve));
+  return { opened, open };
 }
 
 export function makeRepository(folder: string, files: Record<string, string>): string {
