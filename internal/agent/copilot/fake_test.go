@@ -173,7 +173,8 @@ func TestAPromptThatAContinuationTakesInIsASteer(t *testing.T) {
 
 func TestAnAbortThatNobodyAskedForIsAFault(t *testing.T) {
 	t.Parallel()
-	failsWith(t, newFake(t, "1.0.102").launch(turn.ModeAgent), "abort", turn.CodeCutShort)
+	fault := failsWith(t, newFake(t, "1.0.102").launch(turn.ModeAgent), "abort", turn.CodeCutShort)
+	assert.Contains(t, fault.Detail, "broke the turn off")
 }
 
 func TestAModelThatTheCLIFallsBackOnIsReported(t *testing.T) {

@@ -96,7 +96,7 @@ func TestCopilotsBackgroundSubagentGetsACardAndShowsItsSteps(t *testing.T) {
 		parent := awaitCopilotStep(c, posted, "Keep a lookout").Index
 		assert.Equal(t, &parent, awaitCopilotStep(c, posted, "touch flag").Parent)
 		assert.Equal(t, &parent, awaitCopilotStep(c, posted, "Land ho!").Parent)
-		assert.EqualValues(t, "thinking", awaitCopilotStep(c, posted, "That will do.").Kind)
+		assert.Equal(t, "thinking", awaitCopilotStep(c, posted, "That will do.").Kind)
 		assert.Equal(t, "Posted.", c.Reread(posted).Reply)
 	})
 }
