@@ -57,7 +57,7 @@ func TestCopilotsFollowUpIsATurnOfItsOwn(t *testing.T) {
 		first := awaitReply(c, c.Queue("Stand watch."), "Watching.")
 		second := c.Queue("Still there?")
 		put(t, r.path("dawn"), "")
-		c.Until("the command has ended", func() bool {
+		relaytest.Eventually(t, "the command has ended", func() bool {
 			return !slices.ContainsFunc(r.processes(""), func(p agenttest.Process) bool { return strings.Contains(p.Command, "-e dawn") })
 		})
 		close(written)
