@@ -116,7 +116,7 @@ if [ "$1" = login ]; then
 fi
 read -r request
 id=\${request#*'"id":'}
-echo '{"jsonrpc":"2.0","id":'"\${id%%[,\\}]*}"',"result":{"protocolVersion":1}}'
+echo '{"jsonrpc":"2.0","id":'"\${id%%[,\\}]*}"',"result":{"protocolVersion":1,"agentInfo":{"version":"1.0.41"}}}'
 cat >/dev/null
 `;
 

@@ -44,7 +44,7 @@ const stalledGrok = `#!/bin/sh
 while read -r request; do
   case $request in *session/prompt* | *session/cancel*) continue ;; esac
   id=\${request#*'"id":'}
-  echo '{"jsonrpc":"2.0","id":'"\${id%%[,\\}]*}"',"result":{"protocolVersion":1,"sessionId":"s","authMethods":[{"id":"cached_token","name":"Login"}]}}'
+  echo '{"jsonrpc":"2.0","id":'"\${id%%[,\\}]*}"',"result":{"protocolVersion":1,"agentInfo":{"version":"1.0.41"},"sessionId":"s","authMethods":[{"id":"cached_token","name":"Login"}]}}'
 done
 `;
 
