@@ -59,10 +59,7 @@ func (l Launcher) complete(command Command) proc.Command {
 }
 
 // Environ is the environment for a program of the relay's own, such as git.
-func (l Launcher) Environ(own ...string) []string {
-	l.Passed = slices.Concat(l.Passed, own)
-	return environ(l.visible())
-}
+func (l Launcher) Environ() []string { return environ(l.visible()) }
 
 // accessSetting matches the names of keys, addresses and paths, for which quotes around the value
 // can only come from an env file. In any other variable they may be meant.

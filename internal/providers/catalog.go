@@ -58,6 +58,8 @@ type entry struct {
 	// refusal is what the endpoint said of the account, at refusedAt. A check asks no endpoint.
 	refusal   *turn.Fault
 	refusedAt time.Time
+	// refusedLogin fingerprints the files as they were then.
+	refusedLogin string
 }
 
 // NewCatalog returns a catalog that has checked nothing yet.
@@ -109,8 +111,8 @@ func (e *entry) check(ctx context.Context, asked bool) agent.Status {
 	if found := fingerprint(e.driver.Watched()); e.checkedAt.IsZero() || stale || found != e.fingerprint {
 		ctx, cancel := context.WithTimeout(ctx, CheckTimeout)
 		defer cancel()
-		if found != e.fingerprint && e.fingerprint != "" || !e.status.Ready && !e.checkedAt.IsZero() {
-			e.setRefusal(nil) // it was of another login, or the check sees the lack by itself
+		if !e.status.Ready && !e.checkedAt.IsZero() {
+			e.setRefusal(nil) // the check sees the lack by itself
 		}
 		e.status, e.fingerprint, e.checkedAt = e.driver.Check(ctx), found, time.Now()
 		if ctx.Err() != nil { // a busy machine says nothing about the provider
@@ -138,13 +140,18 @@ func (c *Catalog) Observe(provider string, fault *turn.Fault) {
 func (e *entry) setRefusal(fault *turn.Fault) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	e.refusal, e.refusedAt = fault, time.Now()
+	if e.refusal = fault; fault != nil {
+		e.refusedAt, e.refusedLogin = time.Now(), fingerprint(e.driver.Watched())
+	}
 }
 
 func (e *entry) standingRefusal() *turn.Fault {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	if e.refusal != nil && e.refusal.Code == turn.CodeNoBalance && time.Since(e.refusedAt) > topUpAfter {
+	if e.refusal == nil {
+		return nil
+	}
+	if e.refusal.Code == turn.CodeNoBalance && time.Since(e.refusedAt) > topUpAfter || fingerprint(e.driver.Watched()) != e.refusedLogin {
 		e.refusal = nil
 	}
 	return e.refusal

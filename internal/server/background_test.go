@@ -2,6 +2,7 @@ package server_test
 
 import (
 	"context"
+	"errors"
 	"net/http"
 	"testing"
 	"testing/synctest"
@@ -164,5 +165,87 @@ func TestASubagentsWorkIsListedUnderItsCallAndNotInALaterTurn(t *testing.T) {
 		second = c.Reach(second, turn.Done)
 		assert.Equal(t, []any{"One paragraph.", 1, spent(3).Usage}, []any{second.Reply, second.ActivityCount, second.Usage})
 		assert.Equal(t, http.StatusOK, c.Do(http.MethodGet, "/v1/export", nil).Status)
+	})
+}
+
+func TestAnAgentThatAsksDuringAnEarlyLaunchGetsACard(t *testing.T) {
+	rt.Virtual(t, func(t *testing.T, w *rt.World) {
+		agents := usePuppets(t, w, "claude")
+		agents.launch = func(_ context.Context, host agent.Host) (bool, error) {
+			go host.Ask(t.Context(), command)
+			time.Sleep(time.Second)
+			return false, nil
+		}
+		relay := w.Serve()
+		time.Sleep(time.Minute)
+		c := relay.Create(rt.JSON{"provider": "claude"})
+		agents.next()
+		time.Sleep(time.Minute)
+		assert.True(t, c.Get().Waiting)
+	})
+}
+
+func TestAMessageWhoseAgentsAllDieInContinuationsSpendsItsAttempts(t *testing.T) {
+	rt.Virtual(t, func(t *testing.T, w *rt.World) {
+		agents := usePuppets(t, w, "claude")
+		c := w.Serve().Create(rt.JSON{"provider": "claude"})
+		message := c.Send("work")
+		for range 5 {
+			a := agents.next()
+			a.expect("prompt")
+			a.do(agent.Continued{TurnID: "own"}, agent.Died{Err: errors.New("crash")})
+		}
+		assert.Regexp(t, "^The agent died: crash", c.Reach(message, turn.Failed).Failure.Note)
+	})
+}
+
+func TestAPromptThatIsGivenBackLateIsNotRunAgainstTheUsersWish(t *testing.T) {
+	for want, act := range map[turn.MessageState]func(c *rt.Conversation, message turn.Message, a *puppet){
+		turn.Stopped: func(c *rt.Conversation, message turn.Message, a *puppet) {
+			a.do(agent.Ended{TurnID: "own"})
+			go c.Do(http.MethodPost, c.Path+"/messages/"+message.ID+"/stop", nil)
+			a.expect("interrupt")
+		},
+		turn.Queued: func(c *rt.Conversation, _ turn.Message, a *puppet) {
+			c.Update(rt.JSON{"paused": true})
+			a.do(agent.Ended{TurnID: "own"})
+		},
+	} {
+		rt.Virtual(t, func(t *testing.T, w *rt.World) {
+			c, message, a, prompt := puppetTurn(t, w, "claude")
+			a.do(agent.Continued{TurnID: "own"}, agent.Text{Text: "Built."})
+			a.expect("withdraw")
+			act(c, message, a)
+			a.do(agent.Withdrawn{ID: prompt.ID})
+			a.expectNothing()
+			assert.Equal(t, want, c.Reread(message).State)
+		})
+	}
+}
+
+func TestAnInterruptRunsNextThoughASubagentAsks(t *testing.T) {
+	rt.Virtual(t, func(t *testing.T, w *rt.World) {
+		c, _, a := withSubagent(t, w)
+		c.Send("second")
+		prompt := a.expect("prompt")
+		a.ask(subagentCommand)
+		urgent := rt.Call[turn.Message](c.Client, http.MethodPost, c.Path+"/messages", rt.JSON{"text": "urgent", "delivery": "interrupt"})
+		a.expect("interrupt")
+		a.do(agent.Ended{TurnID: prompt.ID})
+		assert.Equal(t, "urgent", a.expect("prompt").Text)
+		assert.Equal(t, subagentCommand, c.Reach(urgent, turn.Waiting).Card.Request)
+	})
+}
+
+func TestASubagentThatKeepsAskingMeetsTheBackgroundTimeout(t *testing.T) {
+	rt.Virtual(t, func(t *testing.T, w *rt.World) {
+		w.Env["OAR_BACKGROUND_TIMEOUT"] = "5m"
+		c, _, a := withSubagent(t, w)
+		c.Update(rt.JSON{"card_timeout_seconds": 0})
+		for range 3 {
+			receive(t, a.ask(subagentCommand))
+			time.Sleep(2 * time.Minute)
+		}
+		assert.Equal(t, turn.TaskTimedOut, c.Get().Tasks[0].Status)
 	})
 }

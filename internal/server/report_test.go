@@ -86,7 +86,7 @@ func TestAProviderIsNotReadyFromARefusalUntilATurnEndsWell(t *testing.T) {
 func TestSecretsAreStruckFromNoticesAndLastWords(t *testing.T) {
 	rt.Virtual(t, func(t *testing.T, w *rt.World) {
 		c, message, a, _ := puppetTurn(t, w, "claude")
-		a.do(agent.Notice{Text: "Trying " + rt.Token}, agent.Died{Err: errors.New("bad " + rt.Token)})
+		a.do(agent.Notice{Text: "Trying " + a.spec.Tools.Token}, agent.Died{Err: errors.New("bad " + rt.Token)})
 		assert.Equal(t, "The agent died: bad [hidden]", c.Reread(message).Retry.Detail)
 		assert.Equal(t, []string{"Trying [hidden]"}, summaries(c.Activity(message)))
 	})

@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/oar-relay/oar/internal/agent"
@@ -36,6 +37,8 @@ type liveAgent struct {
 	running sync.WaitGroup
 	events  chan any
 	calls   chan func(context.Context, agent.Agent) error
+
+	toolsToken atomic.Pointer[string]
 
 	// The launch sets these. The session uses them only once the agent is ready.
 	agent  agent.Agent

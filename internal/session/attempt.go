@@ -113,9 +113,18 @@ func (s *session) died(err error) {
 	case isClosed(s.m.draining): // some supervisors signal the agents along with their worker
 		s.handBack()
 	default:
-		detail := s.m.Launcher.Redact(cmp.Or(err, errors.New("no reason was given")).Error())
+		detail := s.redact(cmp.Or(err, errors.New("no reason was given")).Error())
 		s.abandon(turn.Finish{Cause: turn.CauseWorkerDied, Detail: "The agent died: " + detail, Aftermath: turn.Aftermath{AgentDied: true}})
 	}
+}
+
+// redact strikes the worker's secrets from an agent's words, and its credential for the relay's tools.
+func (s *session) redact(text string) string {
+	launcher := s.m.Launcher
+	if token := s.live.toolsToken.Load(); token != nil {
+		launcher.Secrets = append(slices.Clip(launcher.Secrets), *token)
+	}
+	return launcher.Redact(text)
 }
 
 func (s *session) redacted(fault *turn.Fault) *turn.Fault {
@@ -123,7 +132,7 @@ func (s *session) redacted(fault *turn.Fault) *turn.Fault {
 		return nil
 	}
 	clean := *fault
-	clean.Detail = s.m.Launcher.Redact(fault.Detail)
+	clean.Detail = s.redact(fault.Detail)
 	return &clean
 }
 
@@ -142,12 +151,16 @@ func (s *session) finish(finish turn.Finish) {
 	if s.saveThoughts(); s.attempt != a || (a.saved > 0 || a.pending != nil || agentGoes) && !s.saveReply() {
 		return
 	}
+	finish.Fault = s.redacted(finish.Fault)
 	if agentGoes {
 		s.endAgent() // first, so that the next attempt never runs beside it
 	}
-	finish.Attempt, finish.Reply, finish.Rest, finish.Fault = a.Attempt, string(a.text), a.delta(), s.redacted(finish.Fault)
+	finish.Attempt, finish.Reply, finish.Rest = a.Attempt, string(a.text), a.delta()
 	s.attempt = nil
 	s.closeAsks(a, s.commit(finish))
+	if s.live != nil && len(s.live.steps) > turn.MaxActivity && !s.state.RunsTasks() {
+		clear(s.live.steps) // no subagent is left to add to them
+	}
 	s.idleSince = s.m.clock.now()
 	switch {
 	case finish.Fault != nil:

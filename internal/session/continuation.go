@@ -82,9 +82,7 @@ func (s *session) joinNext() {
 // join takes up a turn that the agent is already working on. Its snapshot can only be taken now.
 func (s *session) join() {
 	a, state, live := s.attempt, s.state, s.live
-	a.prompted, live.lastMessage = true, a.messageID
-	a.silence.Start(s.m.clock.now())
-	if s.reopenCarriedAsks(); s.attempt != a || !live.ready {
+	if s.handOver(); s.attempt != a || !live.ready {
 		return
 	}
 	s.startJob(func(ctx context.Context) func() {

@@ -70,7 +70,7 @@ func (s *session) handleWork(event any) {
 	case agent.Thinking:
 		s.think(event)
 	case agent.Notice:
-		s.remark(event.Parent, turn.Remark{Text: s.m.Launcher.Redact(event.Text)})
+		s.remark(event.Parent, turn.Remark{Text: s.redact(event.Text)})
 	default:
 		if s.attempt != nil && s.attempt.prompted {
 			s.handleInTurn(s.attempt, event)

@@ -56,7 +56,9 @@ func (s *session) followBetweenTurns() {
 	case s.state.Finalizing() != 0:
 		s.finalize()
 	case s.state.Turn == nil:
-		s.reopenCarriedAsks()
+		if !s.state.Interrupted() { // else they go with that message's turn
+			s.reopenCarriedAsks()
+		}
 	case s.live != nil && s.live.next.token == s.state.Fence():
 		s.joinNext()
 	default:

@@ -63,7 +63,7 @@ func (s *session) launched() {
 	if s.live.remade {
 		s.notice("The workspace " + s.live.folder + " was gone or damaged, so the relay made it again. Work that was not committed may be missing.")
 	}
-	if a := s.attempt; a != nil && !a.prompted {
+	if a := s.attempt; a != nil && !a.prompted && a.message != nil {
 		s.prepare()
 	}
 }
@@ -103,6 +103,7 @@ func (l *liveAgent) start(state *turn.State, later func(func())) error {
 		var revoke func()
 		spec.Tools, revoke = l.m.Tools.Admit(l.conversation, host{l})
 		later(revoke)
+		l.toolsToken.Store(new(spec.Tools.Token))
 	}
 
 	l.send(l.waitingFor(""))

@@ -142,13 +142,15 @@ func (s *session) prompt(transcript string) {
 	a.given = givenPrompt{Prompt: agent.Prompt{ID: a.turnID, MessageID: a.messageID, Text: a.message.Text}, briefing: live.briefing}
 	a.given.Preamble, live.briefing = live.briefing.Preamble(s.state, a.message, transcript)
 	live.setMode(s.state.Mode)
-	s.givePrompt()
+	prompt := a.given.Prompt
+	live.call(func(ctx context.Context, a agent.Agent) error { return a.Prompt(ctx, prompt) })
+	s.handOver()
 }
 
-func (s *session) givePrompt() {
+// handOver notes that the attempt is now the agent's.
+func (s *session) handOver() {
 	a := s.attempt
-	prompt := a.given.Prompt
 	a.prompted, s.live.lastMessage = true, a.messageID
 	a.silence.Start(s.m.clock.now())
-	s.live.call(func(ctx context.Context, a agent.Agent) error { return a.Prompt(ctx, prompt) })
+	s.reopenCarriedAsks()
 }

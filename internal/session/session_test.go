@@ -254,3 +254,18 @@ func TestAContinuationWaitsForTheListOfTheTurnBeforeIt(t *testing.T) {
 		assert.Equal(t, []any{turn.Done, "echo: next", 1}, []any{next.State, next.Reply, next.Attempts})
 	})
 }
+
+func TestAnInterruptDuringFinalizeLeavesAFinishedTurnDone(t *testing.T) {
+	withGit(t, slowGit{changes: time.Second}, func(t *testing.T, r *rig) {
+		first := r.send("/sleep 10s")
+		steer := r.apply(turn.Send{Text: "also this", Delivery: turn.DeliverAuto})
+		for r.phase() != turn.PhaseFinalize {
+			r.after(100*time.Millisecond, first)
+		}
+		require.Equal(t, turn.Steered, r.after(0, steer).State)
+		r.apply(turn.Send{Text: "next", Delivery: turn.DeliverInterrupt})
+		first, steer = r.after(time.Minute, first), r.after(0, steer)
+		assert.Equal(t, turn.Done, first.State, first.Reply)
+		assert.Equal(t, turn.Steered, steer.State, "%+v", steer.Failure)
+	})
+}

@@ -61,13 +61,10 @@ func (s *session) withdrawSteers() {
 // withdrawn takes back a prompt that the agent will never run.
 func (s *session) withdrawn(promptID string) {
 	a := s.attempt
-	if promptID == a.given.ID && promptID != "" {
-		// The continuation that it waited for ended first, so the prompt is due after all.
-		a.turnID = uuid.NewString()
-		a.given.ID = a.turnID
-		clear(a.steers) // they went with the prompt, and are given again
-		s.givePrompt()
-		s.reread()
+	if promptID == a.given.ID && promptID != "" { // the continuation that it waited for ended first
+		s.cancelJob()
+		s.attempt, s.live.briefing = nil, a.given.briefing
+		s.closeAsks(a, s.commit(turn.GiveBack{Attempt: a.Attempt}))
 		return
 	}
 	seq, ok := a.steers[promptID]

@@ -55,7 +55,7 @@ func (c Prepared) apply(m *machine) error {
 		return err
 	}
 	if c.Snapshot != "" && m.Baseline.Seq != m.Turn.Seq {
-		m.Baseline = Baseline{Seq: m.Turn.Seq, Snapshot: c.Snapshot}
+		m.Baseline = Baseline{Seq: m.Turn.Seq, Snapshot: c.Snapshot, Late: m.Turn.Number > 1}
 	}
 	if m.Turn.Phase == PhasePrepare {
 		m.Turn.Phase, m.Turn.Inherited = PhaseRun, m.Turn.Activity

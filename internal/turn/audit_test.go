@@ -120,7 +120,8 @@ func (a *audit) checkChange(command turn.Command, was, is *turn.Message) {
 	a.holds(is.Attempts >= 0 && is.Attempts <= 5, "a message gets five attempts")
 	a.holds((is.State == turn.Failed) == (is.Failure != nil), "a failed message has a note, and no other")
 	if is.State == turn.Cancelled && !was.Final() && !is.Continuation {
-		a.holds(was.State == turn.Queued && (is.Attempt == was.Attempt || was.Offered), "a cancelled message was not running")
+		_, givenBack := command.(turn.GiveBack)
+		a.holds(givenBack || was.State == turn.Queued && (is.Attempt == was.Attempt || was.Offered), "a cancelled message was not running")
 		_, byUser := command.(turn.Cancel)
 		a.holds(!byUser || !was.Offered, "an offered steer is cancelled only once the agent has given it back")
 	}

@@ -1,6 +1,10 @@
 package turn
 
-import "time"
+import (
+	"cmp"
+	"slices"
+	"time"
+)
 
 // Continue starts a turn that has no prompt: one that the agent began by itself, or one for the
 // cards of its background work. Repeated without ForCards, it makes the latter into the former.
@@ -32,6 +36,9 @@ func (c Continue) apply(m *machine) error {
 	message.Continuation = true
 	m.begin(message, c.Token, PhaseRun)
 	m.Turn.ForCards, m.Turn.Steers = c.ForCards, behind
+	if len(behind) > 0 {
+		m.Turn.Overtook = behind[0].Seq
+	}
 	return nil
 }
 
@@ -53,4 +60,42 @@ func (m *machine) giveWay() []Steer {
 		steers[i].For = message.Seq
 	}
 	return steers
+}
+
+// gaveWay reports whether a message waits behind the continuation that got ahead of it.
+func (s *State) gaveWay(seq int) bool {
+	return s.Turn != nil && s.Turn.Overtook == seq && (s.Turn.offered(seq) >= 0 || s.Queue.index(seq) == 0)
+}
+
+// chargeOvertaken counts an attempt against the message that gave way to a turn which then lost the
+// agent. Else it would launch one agent after another, at once and for ever.
+func (m *machine) chargeOvertaken(turn *Turn) {
+	ending := *turn.Ending
+	if !ending.AgentGone || ending.Failure == nil && (ending.Cause == "" || !ending.Cause.costsAttempt()) || m.Queue.index(turn.Overtook) != 0 {
+		return
+	}
+	message := m.change(turn.Overtook)
+	ending.Cause = cmp.Or(ending.Cause, CauseFailure)
+	if message.Attempts++; message.Attempts < m.maxAttempts() {
+		m.awaitRetry(message, &ending)
+		return
+	}
+	m.dequeue(message.Seq)
+	m.fail(message, m.exhausted(message.Attempts, &ending))
+	m.countTurn(message)
+}
+
+// GiveBack ends, at no cost to its message, an attempt whose prompt the agent turns out to have given
+// back while a continuation ran. The message is then queued like any other.
+type GiveBack struct{ Attempt }
+
+func (c GiveBack) apply(m *machine) error {
+	if err := m.checkFence(c.Attempt); err != nil {
+		return err
+	}
+	if m.Turn.Stopping() || m.read(m.Turn.Seq).Continuation || slices.ContainsFunc(m.Turn.Steers, func(s Steer) bool { return s.Folded }) {
+		return Finish{Attempt: c.Attempt}.apply(m)
+	}
+	m.takeBack(m.giveWay())
+	return nil
 }

@@ -97,3 +97,19 @@ func TestASubagentsStepsAndUsageStayWithTheTurnThatStartedIt(t *testing.T) {
 	w.do(turn.EndTask{SeatID: w.seat(), ID: "task", Status: turn.TaskStopped})
 	require.Equal(t, "interrupted", w.activity(3).Status)
 }
+
+func TestAStopThatRacesGivingWayStillEndsItsMessage(t *testing.T) {
+	w := crossedWorld(t)
+	w.do(turn.Stop{MessageID: w.id(1)})
+	w.do(turn.Withdraw{Attempt: w.attempt(), Steer: 1})
+	w.are(turn.Cancelled, turn.Queued, turn.Running)
+}
+
+func TestAnImportLeavesASeatAndItsOpenStepsBehind(t *testing.T) {
+	w := busyWorld(t, "demo")
+	state := w.state()
+	state.Seat.Tools = map[string]turn.Step{"t": {MessageID: w.get(1).ID}}
+	_, err := turn.Arrive(state, w.now, w.rules)
+	require.NoError(t, err)
+	require.Zero(t, state.Seat)
+}

@@ -3,6 +3,7 @@ package turn
 import (
 	"cmp"
 	"slices"
+	"time"
 )
 
 // Finish ends the agent's part of an attempt, as its worker saw it. With no Fault and no Cause, it
@@ -36,6 +37,8 @@ type Ending struct {
 	Failure *Failure `json:"failure,omitempty"`
 	Cause   Cause    `json:"cause,omitempty"`
 	Detail  string   `json:"detail,omitempty"`
+	// Stopped says that a Stop came before it. A later one only hurries the finalizing.
+	Stopped bool `json:"stopped,omitempty"`
 	// During is the phase in which it came.
 	During Phase `json:"during,omitempty"`
 	Aftermath
@@ -89,7 +92,7 @@ func (m *machine) judge(fault *Fault, reply string) Ending {
 	case fault.Code == CodeUsageLimit:
 		ending.Cause, m.LimitedUntil = CauseUsageLimit, fault.Until
 		if !fault.Until.After(m.env.Now) { // no reset was reported, or one that has not helped
-			m.LimitedUntil = m.env.Now.Add(m.env.Rules.Backoff[CauseFailure].First)
+			m.LimitedUntil = m.env.Now.Add(min(m.env.Rules.Backoff[CauseFailure].after(m.Turn.Number), time.Hour))
 		}
 	case fault.Code != CodeAgentError:
 		ending.Failure = m.failure(fault.Code, ending.Detail)
@@ -111,6 +114,7 @@ func (m *machine) endRun(reply string, ending Ending) {
 	m.withdrawCards("The turn ended before anybody answered.")
 	m.closeTools()
 	m.change(turn.Seq).Reply = reply
+	ending.Stopped = turn.Stopping()
 	ending.During = cmp.Or(turn.Phase, PhaseRun) // a turn that an earlier build stored has none
 	turn.Phase, turn.Ending, turn.ReportedAt = PhaseFinalize, &ending, m.env.Now
 	turn.Awaits, turn.Compacting = nil, false
@@ -142,7 +146,9 @@ func (m *machine) end() {
 	took := now.Sub(turn.StartedAt).Milliseconds()
 	turn.account(message)
 	message.DurationMS, m.Totals.DurationMS = sum(message.DurationMS, &took), m.Totals.DurationMS+took
-	m.Turn, m.RepliedAt, m.UpdatedAt = nil, now, now
+	if m.Turn, m.UpdatedAt = nil, now; !turn.ForCards {
+		m.RepliedAt = now
+	}
 
 	m.decide(message, turn)
 	if message.Final() && !turn.ForCards {
@@ -157,12 +163,13 @@ func (m *machine) end() {
 		m.unseat()
 	}
 	m.resolveSteers(message, turn.Steers, after)
+	m.chargeOvertaken(turn)
 }
 
 // decide gives a message the state that its turn's ending calls for.
 func (m *machine) decide(message *Message, turn *Turn) {
 	switch ending := turn.Ending; {
-	case turn.Stopping():
+	case ending.Stopped || turn.Stopping() && ending.Cause != "":
 		m.conclude(message, Stopped)
 	case ending.Failure != nil:
 		m.fail(message, ending.Failure)
@@ -182,7 +189,9 @@ func (m *machine) decide(message *Message, turn *Turn) {
 
 // succeed concludes a turn that the agent ended well, which is no success if it could do nothing.
 func (m *machine) succeed(message *Message, turn *Turn) {
-	m.Spoiled = 0
+	if !turn.ForCards {
+		m.Spoiled = 0
+	}
 	notice, refused := unansweredSince(turn.StartedAt, message.Cards)
 	if refused && turn.ToolFailed && !turn.ToolWorked {
 		m.fail(message, m.failure(CodeUnanswered, notice+" No tool call of this turn worked."))
@@ -212,11 +221,15 @@ func (m *machine) requeue(message *Message, turn *Turn) {
 	m.enqueue(0, message, begun)
 	m.reach(Milestone{Kind: TurnRequeued, Message: message, Cause: ending.Cause})
 	if ending.Cause.costsAttempt() {
-		wait := m.env.Rules.Backoff[ending.Cause].after(message.Attempts)
-		m.Retry = &Retry{Cause: ending.Cause, At: m.env.Now.Add(wait), Detail: ending.Detail}
+		m.awaitRetry(message, ending)
 	} else {
 		message.Attempts--
 	}
+}
+
+func (m *machine) awaitRetry(message *Message, ending *Ending) {
+	wait := m.env.Rules.Backoff[ending.Cause].after(message.Attempts)
+	m.Retry = &Retry{Cause: ending.Cause, At: m.env.Now.Add(wait), Detail: ending.Detail}
 }
 
 func (m *machine) maxAttempts() int {

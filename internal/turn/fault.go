@@ -60,7 +60,7 @@ func (f *Fault) Error() string { return f.Detail }
 // EndsAgent reports whether the next turn needs a new agent. Only that sees a new key or login, or
 // leaves a spoiled session behind. A nil fault ends none.
 func (f *Fault) EndsAgent() bool {
-	return f != nil && (f.SpoilsSession || !slices.Contains([]Code{CodeAgentError, CodeUsageLimit, CodeHook, CodeCutShort}, f.Code))
+	return f != nil && (f.SpoilsSession || !slices.Contains([]Code{CodeAgentError, CodeUsageLimit, CodeRejected, CodeHook, CodeCutShort}, f.Code))
 }
 
 // ConcernsAccount reports whether every conversation of the provider would meet the same fault.

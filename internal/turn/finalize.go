@@ -2,6 +2,8 @@ package turn
 
 import (
 	"fmt"
+	"maps"
+	"slices"
 	"time"
 )
 
@@ -9,6 +11,8 @@ import (
 type Baseline struct {
 	Seq      int    `json:"seq"`
 	Snapshot string `json:"snapshot"`
+	// Late says that earlier attempts had another baseline, which a continuation has replaced.
+	Late bool `json:"late,omitempty"`
 	// Unlisted says that an attempt has ended since the changes were last listed.
 	Unlisted bool `json:"unlisted,omitempty"`
 	// Claims counts the workers that took the listing over, the last at ClaimedAt.
@@ -61,7 +65,10 @@ func (c Finalize) apply(m *machine) error {
 
 func (m *machine) finalize(files []FileChange, problem string) {
 	message := m.change(m.Finalizing())
-	m.subject, m.Baseline = message, Baseline{Seq: m.Baseline.Seq, Snapshot: m.Baseline.Snapshot}
+	m.subject, m.Baseline = message, Baseline{Seq: m.Baseline.Seq, Snapshot: m.Baseline.Snapshot, Late: m.Baseline.Late}
+	if m.Baseline.Late {
+		files = mergeChanges(message.ChangedFiles, files)
+	}
 	switch {
 	case problem != "":
 		m.notice(message.Seq, len(message.Reply), "The changed files could not be listed: "+problem)
@@ -76,6 +83,25 @@ func (m *machine) finalize(files []FileChange, problem string) {
 	} else {
 		m.unseat() // the seat came with no agent
 	}
+}
+
+// mergeChanges returns what two lists amount to, one after the other.
+func mergeChanges(first, second []FileChange) (merged []FileChange) {
+	changes := map[string]string{}
+	for _, file := range slices.Concat(first, second) {
+		switch before := changes[file.Path]; {
+		case before == "added" && file.Change == "deleted":
+			delete(changes, file.Path)
+		case before == "deleted" && file.Change == "added":
+			changes[file.Path] = "modified"
+		case before != "added":
+			changes[file.Path] = file.Change
+		}
+	}
+	for _, path := range slices.Sorted(maps.Keys(changes)) {
+		merged = append(merged, FileChange{Path: path, Change: changes[path]})
+	}
+	return merged
 }
 
 // takeOverFinalizing gives a worker the seat, so that it finalizes what another could not.

@@ -169,3 +169,17 @@ func TestOnlyAnAgentThatSawThePromptIsToldOfTheCutOff(t *testing.T) {
 	require.Empty(t, preamble())
 	require.Contains(t, preamble(), "may have been partly done")
 }
+
+func TestAContinuationBetweenAttemptsCostsNoneOfTheMessagesFiles(t *testing.T) {
+	w := gitWorld(t)
+	w.fault(turn.CodeAgentError, "Overloaded.")
+	w.finalize([]turn.FileChange{{Path: "a", Change: "added"}, {Path: "b", Change: "added"}, {Path: "c", Change: "deleted"}})
+	w.do(turn.Continue{SeatID: w.seat(), Token: "own"})
+	w.do(turn.Prepared{Attempt: w.attempt(), Snapshot: "later"})
+	w.succeed()
+	w.finalize(nil)
+	w.claim()
+	w.succeed()
+	w.finalize([]turn.FileChange{{Path: "a", Change: "modified"}, {Path: "b", Change: "deleted"}, {Path: "c", Change: "added"}})
+	require.Equal(t, []turn.FileChange{{Path: "a", Change: "added"}, {Path: "c", Change: "modified"}}, w.get(1).ChangedFiles)
+}

@@ -40,6 +40,7 @@ func Arrive(state *State, now time.Time, rules *Rules) (*Arrival, error) {
 		return nil, err
 	}
 	a := &Arrival{queued: map[int]bool{}, m: &machine{State: state, env: Env{Now: now, Rules: rules, Relay: &Relay{}}, out: &Outcome{}}}
+	state.Seat, state.Turn = Seat{}, nil // no export has either, and there is no transcript to end them in
 	a.m.forgetRelay()
 	for _, place := range state.Queue {
 		known := slices.Contains([]Standing{plain, auto, held, urgent, begun}, place.Standing)

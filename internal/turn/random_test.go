@@ -172,7 +172,7 @@ func (r *randomRun) randomTurnCommand(running *turn.Turn) turn.Command {
 		turn.Note{Attempt: attempt, Remark: turn.Remark{Text: tool}}, turn.Compact{Attempt: attempt, Active: r.oneIn(3)},
 		turn.Await{Attempt: attempt, Conversations: oneOf(r, nil, []string{"c2"})},
 		prepared, prepared, prepared, turn.Withdraw{Attempt: attempt, Steer: steer}, r.randomAgentCommand(), r.randomAgentCommand(),
-		oneOf[turn.Command](r, crossing, crossing, crossing, turn.Disown{Attempt: attempt}),
+		oneOf[turn.Command](r, crossing, crossing, crossing, turn.Disown{Attempt: attempt}, turn.GiveBack{Attempt: attempt}),
 	)
 }
 

@@ -99,6 +99,8 @@ type Turn struct {
 	Ending *Ending `json:"ending,omitempty"`
 	// ForCards marks a turn that only holds the cards of background work. The agent is idle.
 	ForCards bool `json:"for_cards,omitempty"`
+	// Overtook is the message that gave way to this turn, if one did.
+	Overtook int `json:"overtook,omitempty"`
 	// Usage is the message's, over all its attempts.
 	Usage     Usage     `json:"usage,omitzero"`
 	StartedAt time.Time `json:"started_at"`
@@ -163,6 +165,9 @@ func (s *State) Runs(seq int) bool { return s.Turn != nil && s.Turn.Seq == seq }
 
 // Streams reports whether the given message's reply is still being written, apart from the message.
 func (s *State) Streams(seq int) bool { return s.Runs(seq) && s.Turn.Phase != PhaseFinalize }
+
+// Interrupted reports whether a message that interrupted a turn is about to run.
+func (s *State) Interrupted() bool { return s.Queue.leading(urgent) > 0 && s.Parked == nil }
 
 // Head returns the message that runs, or else the one that is next, or 0.
 func (s *State) Head() int {

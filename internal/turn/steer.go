@@ -153,7 +153,7 @@ func (m *machine) resolveSteers(host *Message, steers []Steer, fates Aftermath) 
 		case steer.gaveWay() && !steer.Folded && unknown: // a prompt like any other, so it is tried again
 			message.Attempt++
 			message.addEarlier(Earlier{
-				Attempt: message.Attempt, Cause: CauseRestart, Phase: PhaseRun, StartedAt: host.StartedAt, EndedAt: m.env.Now,
+				Attempt: message.Attempt, Cause: CauseWorkerDied, Phase: PhaseRun, StartedAt: host.StartedAt, EndedAt: m.env.Now,
 				Detail: "The agent ended while this message waited behind a continuation.",
 			})
 			unused = append(unused, steer)

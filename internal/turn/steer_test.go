@@ -88,7 +88,7 @@ func TestASteerCanBeChangedOnlyUntilItIsOffered(t *testing.T) {
 	require.False(t, w.get(3).Withdrawable)
 	w.refuses(turn.Cancel{MessageID: w.id(3)}, turn.Conflict, "cannot give it back")
 	w.refuses(turn.Edit{MessageID: w.id(3), Text: new("c")}, turn.Conflict, "already has this message")
-	w.refuses(turn.Stop{MessageID: w.id(3)}, turn.Conflict, "Stop that turn instead")
+	w.refuses(turn.Stop{MessageID: w.id(3)}, turn.Conflict, "has not begun it")
 	require.Equal(t, []string{"b"}, w.offered(), "a worker that lost the reply learns of it again")
 }
 

@@ -23,11 +23,17 @@ func (c Stop) apply(m *machine) error {
 			message.Reply = message.Earlier[last].Reply
 		}
 		m.countTurn(message)
+	case m.gaveWay(message.Seq): // the Stop raced a continuation
+		if err := (Cancel{c.MessageID}).apply(m); err != nil {
+			return err
+		}
 	case message.Final():
 		return Refuse(Conflict, "This turn has already ended.")
 	case message.Withdrawable:
 		return Refuse(Conflict, "This message has not started. Use Cancel instead.")
-	case message.Offered || message.State == Steered:
+	case message.Offered:
+		return Refuse(Conflict, "The agent has this message and has not begun it. It can be stopped once it runs.")
+	case message.State == Steered:
 		return Refuse(Conflict, "This message went into the running turn. Stop that turn instead.")
 	default:
 		return Refuse(Conflict, "This message has not started. Use Cancel instead.")

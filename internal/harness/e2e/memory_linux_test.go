@@ -31,7 +31,7 @@ const (
 const flooder = `#!/bin/sh
 filler() { head -c "$1" /dev/zero | tr '\0' x; }
 read -r line
-echo '{"type":"control_response","response":{"request_id":"initialize","response":{"claude_code_version":"2.1.0"}}}'
+echo '{"type":"control_response","response":{"request_id":"initialize","response":{"claude_code_version":"2.1.328"}}}'
 while read -r line; do
 	id=$(echo "$line" | sed 's/.*"uuid":"\([^"]*\)".*/\1/')
 	echo '{"type":"command_lifecycle","command_uuid":"'$id'","state":"started"}'
