@@ -17,7 +17,7 @@ type job struct {
 // the loop, unless the job was cancelled.
 func (s *session) startJob(work func(ctx context.Context) (then func())) {
 	s.cancelJob()
-	ctx, cancel := context.WithCancel(s.m.ctx) //nolint:gosec // cancelJob calls it
+	ctx, cancel := context.WithCancel(s.m.ctx)
 	done := make(chan func(), 1)
 	s.job = &job{cancel: cancel, done: done}
 	s.m.running.Go(func() { done <- work(ctx) })

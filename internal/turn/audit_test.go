@@ -94,11 +94,12 @@ func (a *audit) isReplaced(command turn.Command) bool {
 
 func (a *audit) checkPhase(was *turn.Turn, state *turn.State) {
 	is := state.Turn
-	if was != nil && is != nil && is.Token == was.Token {
+	switch {
+	case was != nil && is != nil && is.Token == was.Token:
 		a.holds(slices.Index(was.Phase.Values(), was.Phase) <= slices.Index(is.Phase.Values(), is.Phase), "a turn never goes back a phase")
-	} else if was != nil && was.Ending != nil && was.Ending.Cause == "" {
+	case was != nil && was.Ending != nil && was.Ending.Cause == "":
 		a.holds(a.message(was.Seq).Final(), "a turn that its agent finished is never run again")
-	} else if is != nil && was == nil {
+	case is != nil && was == nil:
 		a.holds(a.stored.Finalizing() == 0, "nothing starts before the last turn is finalized")
 	}
 	a.holds(is == nil || (is.Phase == turn.PhaseFinalize) == (is.Ending != nil), "a turn has an ending just while it is finalized")
@@ -206,15 +207,16 @@ func (a *audit) checkSums() {
 
 func (a *audit) checkProgress() {
 	state := a.stored
-	if state.Finalizing() != 0 {
+	switch {
+	case state.Finalizing() != 0:
 		served := slices.ContainsFunc(a.relay.Workers, func(w turn.Worker) bool { return !w.Draining })
 		a.holds(state.Seat.ID == "" || state.Dispatch == nil, "only one worker finalizes")
 		a.holds(state.Seat.ID != "" || state.Dispatch != nil || !served, "what is to be finalized has a worker or a task")
 		a.holds(!state.Due.IsZero() || state.Turn == nil && !served, "finalizing has a deadline")
-	} else if state.Turn != nil {
+	case state.Turn != nil:
 		_, alive := a.relay.Worker(state.Seat.Worker)
 		a.holds(alive && !state.Due.IsZero() && state.Dispatch == nil, "a turn has a worker and a deadline, and nothing else a task")
-	} else if len(state.Queue) > 0 && (state.Parked == nil || state.Parked.Reason == turn.ParkUsageLimit) {
+	case len(state.Queue) > 0 && (state.Parked == nil || state.Parked.Reason == turn.ParkUsageLimit):
 		a.holds(state.Dispatch != nil && state.Dispatch.Seq == state.Queue[0].Seq && !state.Due.IsZero(), "a head that can run has a task and a deadline")
 	}
 }

@@ -81,10 +81,10 @@ func TestAUsageLimitWithoutAResetIsTriedAgainInAMinuteOrOnRequest(t *testing.T) 
 	require.Equal(t, w.now.Add(time.Minute), w.view().Parked.Until)
 	require.Equal(t, w.now, w.do(turn.RetryNow{MessageID: w.id(1)}).Dispatched.At)
 	w.counts(1, 0, 0)
-	for _, minutes := range []time.Duration{2, 4, 8, 16, 32, 60, 60} {
+	for _, minutes := range []int{2, 4, 8, 16, 32, 60, 60} {
 		w.claim()
 		w.fault(turn.CodeUsageLimit, "Limit reached.")
-		require.Equal(t, w.now.Add(minutes*time.Minute), w.view().Parked.Until)
+		require.Equal(t, w.now.Add(time.Duration(minutes)*time.Minute), w.view().Parked.Until)
 	}
 }
 

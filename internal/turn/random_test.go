@@ -134,7 +134,7 @@ func (r *randomRun) work() {
 		)
 	case r.stored.Retry != nil && r.oneIn(3):
 		command = turn.Continue{SeatID: turn.SeatID(r.stored.Seat.ID), Token: r.nonce()}
-	case r.oneIn(12):
+	case r.oneIn(10):
 		command = turn.PassOn{Dispatch: task.ID}
 	case r.oneIn(12):
 		r.lost = task.ID
