@@ -32,7 +32,10 @@ const flooder = `#!/bin/sh
 filler() { head -c "$1" /dev/zero | tr '\0' x; }
 read -r line
 echo '{"type":"control_response","response":{"request_id":"initialize","response":{"claude_code_version":"2.1.328"}}}'
+read -r line
+echo '{"type":"control_response","response":{"request_id":"get_settings","response":{}}}'
 while read -r line; do
+	case $line in *'"control_request"'*) continue;; esac
 	id=$(echo "$line" | sed 's/.*"uuid":"\([^"]*\)".*/\1/')
 	echo '{"type":"command_lifecycle","command_uuid":"'$id'","state":"started"}'
 	case $line in
@@ -120,6 +123,7 @@ func TestTheMemoryCapEndsARelayThatNeedsMore(t *testing.T) {
 
 	assert.NotZero(t, r.ExitCode())
 	assert.Regexp(t, "out of memory|cannot allocate memory", r.Output())
+	r.awaitOnly() // the keeper needs a moment to notice
 }
 
 func TestUnderAMemoryCapEndlessRequestsAreRefused(t *testing.T) {
