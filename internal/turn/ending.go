@@ -37,12 +37,16 @@ type Ending struct {
 	Failure *Failure `json:"failure,omitempty"`
 	Cause   Cause    `json:"cause,omitempty"`
 	Detail  string   `json:"detail,omitempty"`
-	// Stopped says that a Stop came before it. A later one only hurries the finalizing.
-	Stopped bool `json:"stopped,omitempty"`
+	// Interrupted says that the agent had been told to stop. Stopped also holds after a later Stop, but
+	// not after a later message that interrupts, which only hurries the finalizing.
+	Interrupted bool `json:"interrupted,omitempty"`
+	Stopped     bool `json:"stopped,omitempty"`
 	// During is the phase in which it came.
 	During Phase `json:"during,omitempty"`
 	Aftermath
 }
+
+func (e *Ending) wentWell() bool { return !e.Interrupted && e.Failure == nil && e.Cause == "" }
 
 // maxDetailBytes is what a note keeps of an error.
 const maxDetailBytes = 2000
@@ -114,7 +118,7 @@ func (m *machine) endRun(reply string, ending Ending) {
 	m.withdrawCards("The turn ended before anybody answered.")
 	m.closeTools()
 	m.change(turn.Seq).Reply = reply
-	ending.Stopped = turn.Stopping()
+	ending.Interrupted, ending.Stopped = turn.Stopping(), turn.Stopping()
 	ending.During = cmp.Or(turn.Phase, PhaseRun) // a turn that an earlier build stored has none
 	turn.Phase, turn.Ending, turn.ReportedAt = PhaseFinalize, &ending, m.env.Now
 	turn.Awaits, turn.Compacting = nil, false
@@ -162,7 +166,7 @@ func (m *machine) end() {
 	if after.AgentGone {
 		m.unseat()
 	}
-	m.resolveSteers(message, turn.Steers, after)
+	m.resolveSteers(message, turn.Steers, after, message.State == Done || message.State == Stopped && turn.Ending.wentWell())
 	m.chargeOvertaken(turn)
 }
 

@@ -183,3 +183,13 @@ func TestAContinuationBetweenAttemptsCostsNoneOfTheMessagesFiles(t *testing.T) {
 	w.finalize([]turn.FileChange{{Path: "a", Change: "modified"}, {Path: "b", Change: "deleted"}, {Path: "c", Change: "added"}})
 	require.Equal(t, []turn.FileChange{{Path: "a", Change: "added"}, {Path: "c", Change: "modified"}}, w.get(1).ChangedFiles)
 }
+
+func TestAStopInFinalizeStopsTheTurnButNotTheSteersThatItAnswered(t *testing.T) {
+	w := gitWorld(t)
+	w.fold("also this")
+	w.succeed()
+	w.do(turn.Stop{MessageID: w.id(1)})
+	w.finalize(changed)
+	w.are(turn.Stopped, turn.Queued, turn.Steered)
+	require.Equal(t, "done", w.get(1).Reply)
+}

@@ -137,8 +137,8 @@ func (m *machine) takeBack(steers []Steer) {
 	}
 }
 
-// resolveSteers gives each steer of an ended turn its fate.
-func (m *machine) resolveSteers(host *Message, steers []Steer, fates Aftermath) {
+// resolveSteers gives each steer of an ended turn its fate. answered says that its agent finished.
+func (m *machine) resolveSteers(host *Message, steers []Steer, fates Aftermath, answered bool) {
 	for i := range m.Queue {
 		if m.Queue[i].Standing == held {
 			m.Queue[i].Standing = auto
@@ -148,7 +148,7 @@ func (m *machine) resolveSteers(host *Message, steers []Steer, fates Aftermath) 
 	for _, steer := range steers {
 		message, unknown := m.change(steer.Seq), slices.Contains(fates.Unknown, steer.Seq)
 		switch {
-		case steer.Folded && host.State == Done:
+		case steer.Folded && answered:
 			m.conclude(message, Steered)
 		case steer.gaveWay() && !steer.Folded && unknown: // a prompt like any other, so it is tried again
 			message.Attempt++

@@ -15,6 +15,9 @@ func (c Stop) apply(m *machine) error {
 	case message.State == Stopped:
 		return nil
 	case m.Runs(message.Seq):
+		if ending := m.Turn.Ending; ending != nil {
+			ending.Stopped = true
+		}
 		m.stopTurn()
 	case message.Attempt > 0 && m.Queue.index(message.Seq) >= 0: // the Stop raced a requeue
 		m.dequeue(message.Seq)
