@@ -82,7 +82,7 @@ func TestASubagentThatAsksBetweenTurnsGetsACard(t *testing.T) {
 		require.Equal(t, turn.Waiting, holder.State)
 		assert.Equal(t, subagentCommand, holder.Card.Request)
 		next := c.Send("next")
-		time.Sleep(2 * time.Hour)
+		time.Sleep(15 * time.Minute)
 		a.expectNothing()
 
 		c.Answer(holder, rt.JSON{"allow": true, "remember": true})

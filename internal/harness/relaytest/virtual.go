@@ -7,6 +7,7 @@ import (
 	"maps"
 	"net/http"
 	"path/filepath"
+	"runtime"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -43,6 +44,11 @@ type World struct {
 // Virtual runs a test on a virtual clock, with the relay's real defaults and the demo agent.
 func Virtual(t *testing.T, test func(t *testing.T, world *World)) {
 	t.Helper()
+	if racing() {
+		// The detector itself can crash on a virtual clock (golang/go#78156). One thread at a time keeps
+		// it from running the clock's timers at once, and it finds races by order, not by overlap.
+		defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
+	}
 	synctest.Test(t, func(t *testing.T) {
 		// Time stops when a test ends, so the libraries' last sleepers have to be waited for.
 		t.Cleanup(func() { time.Sleep(time.Minute) })
